@@ -1,0 +1,3 @@
+//! Allocates registers and lowers LLVM MIR for AMD GPUs.
+
+fn main() {}

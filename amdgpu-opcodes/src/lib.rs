@@ -1,0 +1,1 @@
+//! Operand and flag facts of AMD GPU machine opcodes.

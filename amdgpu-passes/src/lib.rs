@@ -1,0 +1,1 @@
+//! Register allocation and lowering for AMD GPU machine code.

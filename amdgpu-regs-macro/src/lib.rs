@@ -1,0 +1,1 @@
+//! Builds AMD GPU register tables and register literals at compile time.

@@ -1,0 +1,1 @@
+//! The register model of AMD GPUs as static tables.

@@ -1,0 +1,1 @@
+//! Descriptions of AMD GPU register files, and the generator of their tables.

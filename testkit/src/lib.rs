@@ -1,0 +1,1 @@
+//! A lane-by-lane executor and a generator of test functions.

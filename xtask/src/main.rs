@@ -1,0 +1,3 @@
+//! Project tasks: table generation, conformance and benchmarks.
+
+fn main() {}
