@@ -1,0 +1,32 @@
+//! Opcode facts: their import from LLVM into RON, and the tables generated from that.
+
+// The generator and the generated tables must agree on these, so there is one copy.
+#[allow(dead_code)]
+#[path = "../../../amdgpu-opcodes/src/flags.rs"]
+mod flags;
+#[path = "../../../amdgpu-opcodes/src/hash.rs"]
+mod hash;
+
+mod emit;
+mod import;
+mod schema;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+const DESCRIPTION: &str = "amdgpu-opcodes/opcodes.ron";
+
+/// The path and text of the description, as the installed LLVM gives it.
+pub fn imported(root: &Path) -> Result<(PathBuf, String)> {
+    let llvm_config = std::env::var("LLVM_CONFIG").unwrap_or_else(|_| "llvm-config-22".into());
+    Ok((root.join(DESCRIPTION), import::import(&llvm_config)?))
+}
+
+/// The path and text of each file that is generated from the description.
+pub fn generated(root: &Path) -> Result<Vec<(PathBuf, String)>> {
+    let text = std::fs::read_to_string(root.join(DESCRIPTION)).context(DESCRIPTION)?;
+    let files = emit::emit(&ron::from_str(&text).context(DESCRIPTION)?).context(DESCRIPTION)?;
+    let folder = root.join("amdgpu-opcodes/src/generated");
+    Ok(files.into_iter().map(|(name, text)| (folder.join(name), text)).collect())
+}
