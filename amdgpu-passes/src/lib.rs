@@ -6,5 +6,11 @@ pub use amdgpu_regs as regs;
 pub mod cfg;
 mod error;
 pub mod ir;
+pub mod options;
+pub mod pipeline;
+pub mod report;
 
 pub use error::{Error, Result};
+pub use options::{Exit, Options};
+pub use pipeline::lower;
+pub use report::Report;

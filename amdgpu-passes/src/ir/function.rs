@@ -181,7 +181,7 @@ impl Function {
     /// The registers that a call's mask operand preserves; `None` for any other operand.
     pub fn preserved_by(&self, operand: Operand) -> Option<RegSet> {
         match operand {
-            Operand::Mask(mask) => Some(self.target.mask(mask)),
+            Operand::Mask(mask) => Some(*self.target.mask(mask)),
             Operand::CustomMask(mask) => self.custom_masks.get(mask).copied(),
             _ => None,
         }
