@@ -2,6 +2,7 @@
 
 use super::{AnyReg, Attributes, Block, CustomMask, Frame, Inst, InstData, MachineInfo, Operand, Text, TextPool, VReg};
 use crate::Error;
+use amdgpu_opcodes::Flags;
 use amdgpu_regs::{ClassId, Reg, RegSet, Target};
 use cranelift_entity::PrimaryMap;
 
@@ -169,9 +170,9 @@ impl Function {
         let mut first = insts.len();
         for (position, &inst) in insts.iter().enumerate().rev() {
             let opcode = self.opcode(inst);
-            if opcode.is_terminator() {
+            if opcode.has(Flags::TERMINATOR) {
                 first = position;
-            } else if !opcode.is_debug() {
+            } else if !self.is_debug(inst) {
                 break;
             }
         }

@@ -2,7 +2,7 @@
 
 use super::{Function, Inst, Operand, RegOperand, Text};
 use crate::Error;
-use amdgpu_opcodes::Opcode;
+use amdgpu_opcodes::{Opcode, op};
 use amdgpu_regs::Reg;
 
 bitflags::bitflags! {
@@ -84,8 +84,8 @@ impl Function {
         let inst = self.new_inst(opcode, explicit);
         for (operand, facts) in self.operands_mut(inst).iter_mut().zip(opcode.operands()) {
             let Some(reg) = operand.reg_mut() else { continue };
-            reg.tied_def = facts.tied_to();
-            if facts.early_clobber() {
+            reg.tied_def = facts.tied_to;
+            if facts.early_clobber {
                 reg.flags |= super::RegFlags::EARLY_CLOBBER;
             }
         }
@@ -131,6 +131,11 @@ impl Function {
     /// What `inst` does.
     pub fn opcode(&self, inst: Inst) -> Opcode {
         self.insts[inst].opcode
+    }
+
+    /// Whether `inst` only carries debug information.
+    pub fn is_debug(&self, inst: Inst) -> bool {
+        matches!(self.opcode(inst), op::DBG_VALUE | op::DBG_VALUE_LIST | op::DBG_LABEL | op::DBG_INSTR_REF | op::DBG_PHI)
     }
 
     /// The operands of `inst`: explicit definitions, other explicit operands, then implicit ones.
