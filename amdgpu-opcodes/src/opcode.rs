@@ -9,7 +9,7 @@ use crate::generated::{
 };
 use crate::hash::{SLOTS, first_slot};
 use crate::tables::{Shape, Traits};
-use crate::{Encoding, Flags, OpName, OperandFacts};
+use crate::{Encoding, Flags, OpName, OperandFacts, op};
 
 static NAMES: &str = include_str!("generated/names.txt");
 
@@ -139,6 +139,18 @@ impl Opcode {
     #[doc(alias = "isVOP1", alias = "isVOP2", alias = "isVOP3", alias = "isVOPC")]
     pub fn is(self, encoding: Encoding) -> bool {
         self.encoding().intersects(encoding)
+    }
+
+    /// Whether it belongs to the instructions that end a block.
+    #[inline]
+    pub fn is_terminator(self) -> bool {
+        self.has(Flags::TERMINATOR)
+    }
+
+    /// Whether it only carries debug information.
+    #[inline]
+    pub fn is_debug(self) -> bool {
+        matches!(self, op::DBG_VALUE | op::DBG_VALUE_LIST | op::DBG_INSTR_REF | op::DBG_PHI | op::DBG_LABEL)
     }
 
     /// The families that can encode it.
