@@ -25,6 +25,10 @@ pub struct Attributes {
     pub calling_conv: CallingConv,
     /// Whether its linkage is `internal` or `private`.
     pub local: bool,
+    /// Whether the linker may take another definition in its place, as with `weak` or `linkonce_odr`.
+    pub replaceable: bool,
+    /// Whether the module uses it other than as the callee of a call.
+    pub address_taken: bool,
     /// Its attributes as keys and values, such as `amdgpu-waves-per-eu` and `2,4`, or `norecurse` and nothing.
     pub pairs: Vec<(String, String)>,
 }
@@ -77,6 +81,9 @@ pub struct MachineInfo {
     pub is_whole_wave_function: bool,
     /// Whether it starts with `llvm.amdgcn.init.whole.wave`.
     pub has_init_whole_wave: bool,
+    /// Whether every caller knows what it clobbers, so that it keeps only the return address and the
+    /// stack, frame and base pointers. Not part of MIR.
+    pub skips_callee_saves: bool,
     /// Whether it returns nothing.
     pub returns_void: bool,
     /// Whether it has spilled a scalar register.
