@@ -2,20 +2,32 @@
 #![no_std]
 
 mod calling_conv;
+mod calls;
+mod class;
+mod class_queries;
+mod feature;
+mod generated;
+mod names;
+#[doc(hidden)]
+pub mod raw;
 mod reg;
+mod reserved;
 mod set;
-mod special;
+mod spelling;
 mod subreg;
+mod tables;
+mod target;
 
 pub use calling_conv::CallingConv;
+pub use calls::MaskId;
+pub use class::{Class, ClassId, Starts};
+pub use class_queries::Bank;
+pub use feature::{Feature, FeatureSet};
+pub use generated::Hardware;
 pub use reg::{File, Reg};
+pub use reserved::Reason;
 pub use set::RegSet;
+pub use spelling::ParseRegError;
 pub use subreg::{LaneMask, SubReg};
-
-/// A register class. The built-in classes have LLVM's numbers, which inline assembly operands hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ClassId(pub u16);
-
-/// A named set of registers that a call preserves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct MaskId(pub u16);
+pub use tables::{Os, Tables, TargetError};
+pub use target::{Generation, Target};

@@ -50,6 +50,7 @@ impl File {
 /// assert_eq!(quad.sub(SubReg::from_channel(2, 2)), Some(Reg::new(File::Vgpr, 6, 2)));
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[doc(alias = "MCRegister")]
 pub struct Reg {
     file: File,

@@ -1,7 +1,10 @@
 //! Sub-register indices and lane masks.
 
+use crate::generated::REGISTERS;
+
 /// A part of a wider register: an offset and a width, both in 16-bit halves.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[doc(alias = "SubRegIndex")]
 pub struct SubReg {
     first_half: u8,
@@ -32,6 +35,44 @@ impl SubReg {
     #[inline]
     pub const fn from_halves(first_half: u16, halves: u16) -> SubReg {
         SubReg { first_half: first_half as u8, halves: halves as u8 }
+    }
+
+    /// Every index that MIR can name, in the order of LLVM's numbers.
+    pub fn all() -> impl ExactSizeIterator<Item = SubReg> + Clone {
+        REGISTERS.indices.iter().map(|&(first_half, halves)| SubReg { first_half, halves })
+    }
+
+    /// The index with this number in LLVM, where 0 is [`SubReg::WHOLE`].
+    #[inline]
+    pub fn from_number(number: u16) -> Option<SubReg> {
+        let Some(position) = number.checked_sub(1) else { return Some(SubReg::WHOLE) };
+        REGISTERS
+            .indices
+            .get(usize::from(position))
+            .map(|&(first_half, halves)| SubReg { first_half, halves })
+    }
+
+    /// The index's number in LLVM: 0 for [`SubReg::WHOLE`], and for an index that MIR can't name.
+    #[inline]
+    pub fn number(self) -> u16 {
+        let row = REGISTERS.index_numbers.get(usize::from(self.halves / 2)).filter(|_| self.is_named());
+        let column = if self.halves == 1 { self.first_half } else { self.first_half / 2 };
+        row.and_then(|row| row.get(usize::from(column))).copied().unwrap_or(0)
+    }
+
+    /// Cuts a register of `halves` halves into parts of `part_halves` each, and drops what is left over.
+    #[doc(alias = "getRegSplitParts", alias = "RegSplitParts")]
+    pub fn split(
+        halves: u16,
+        part_halves: u16,
+    ) -> impl DoubleEndedIterator<Item = SubReg> + ExactSizeIterator + Clone {
+        (0..halves.checked_div(part_halves).unwrap_or(0)).map(move |part| {
+            if part_halves == halves {
+                SubReg::WHOLE
+            } else {
+                SubReg::from_halves(part * part_halves, part_halves)
+            }
+        })
     }
 
     /// Whether this is [`SubReg::WHOLE`].
@@ -93,7 +134,7 @@ impl SubReg {
 
 /// A set of the 16-bit halves of one register, as MIR prints it after a live-in.
 ///
-/// Bit `2n` is the high half of dword `n` for `n` = 0, as in LLVM; see [`SubReg::lane_mask`].
+/// As in LLVM, bit `2n` is the high half of dword `n`, and bit `2n + 1` its low half.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[doc(alias = "LaneBitmask")]
@@ -104,6 +145,7 @@ impl LaneMask {
     pub const ALL: LaneMask = LaneMask(u64::MAX);
 
     const fn of_halves(first: u16, count: u16) -> LaneMask {
+        let first = if count == 1 { first ^ 1 } else { first };
         let ones = if count >= 64 { u64::MAX } else { (1 << count) - 1 };
         LaneMask(ones.unbounded_shl(first as u32))
     }

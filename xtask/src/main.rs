@@ -1,3 +1,45 @@
 //! Project tasks: table generation, conformance and benchmarks.
 
-fn main() {}
+mod conformance;
+mod generate;
+mod opcodes;
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
+enum Task {
+    /// Write the committed tables from their RON descriptions
+    Gen {
+        /// Write nothing, and fail if a table is stale
+        #[arg(long)]
+        check: bool,
+    },
+    /// Import the opcode facts from the installed LLVM 22, then generate
+    ImportOpcodes {
+        /// Write nothing, and fail if the committed facts differ from LLVM's
+        #[arg(long)]
+        check: bool,
+    },
+    /// Compare with the installed LLVM 22
+    Conformance {
+        /// The suites to run [default: all]
+        #[arg(value_parser = clap::builder::PossibleValuesParser::new(conformance::names()))]
+        suites: Vec<String>,
+    },
+}
+
+fn main() -> Result<()> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new(".."));
+    match Task::parse() {
+        Task::Gen { check } => generate::run(root, check),
+        Task::ImportOpcodes { check } => {
+            generate::update(root, [opcodes::imported(root)?], check, "import-opcodes")?;
+            generate::run(root, check)
+        }
+        Task::Conformance { suites } => conformance::run(root, &suites),
+    }
+}
