@@ -27,6 +27,8 @@ pub struct Frame {
     pub local_frame_size: u32,
     /// Whether the objects list all saved registers.
     pub callee_saved_info_valid: bool,
+    /// The lines of `frameInfo` that pass through.
+    pub other_keys: Text,
 }
 
 /// What a stack object is for.
@@ -62,6 +64,8 @@ pub struct StackObject {
     pub local_offset: Option<i64>,
     /// The callee-saved register that it holds.
     pub callee_saved: Option<Reg>,
+    /// Its keys that pass through, each after a comma, such as `, stack-id: sgpr-spill`.
+    pub other_keys: Text,
 }
 
 impl Frame {

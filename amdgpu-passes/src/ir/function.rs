@@ -35,6 +35,8 @@ pub struct Function {
     pub text: TextPool,
     /// The byte offset of the function in the MIR text; 0 if it was built in memory.
     pub source_offset: u32,
+    /// The lines of its MIR header that pass through.
+    pub other_keys: Text,
     pub(super) insts: PrimaryMap<Inst, InstData>,
     pub(super) operands: Vec<Operand>,
 }
@@ -142,6 +144,7 @@ impl Function {
             custom_masks: PrimaryMap::new(),
             text: TextPool::default(),
             source_offset: 0,
+            other_keys: Text::EMPTY,
             insts: PrimaryMap::new(),
             operands: Vec::new(),
         }

@@ -1,5 +1,6 @@
 //! What a function's declaration and its AMDGPU state say.
 
+use super::Text;
 use amdgpu_regs::{CallingConv, Reg};
 
 /// The runtime named in the target triple.
@@ -71,6 +72,10 @@ pub struct Argument {
 /// MIR's `machineFunctionInfo`. The fields have its names.
 #[derive(Clone, Debug, Default)]
 pub struct MachineInfo {
+    /// The size of a kernel's declared arguments in bytes.
+    pub explicit_kern_arg_size: u32,
+    /// Their largest alignment; 0 if unknown.
+    pub max_kern_arg_align: u32,
     /// The static LDS size in bytes.
     pub lds_size: u32,
     /// Whether the hardware starts the function: a kernel or a shader.
@@ -122,6 +127,8 @@ pub struct MachineInfo {
     pub scratch_reserved_for_dynamic_vgprs: u32,
     /// The SGPRs that hold preloaded kernel arguments.
     pub num_kernarg_preload_sgprs: u32,
+    /// The lines that pass through, such as `mode`.
+    pub other_keys: Text,
 }
 
 impl MachineInfo {

@@ -18,6 +18,11 @@ impl Text {
         Self { start: range.start as u32, len: range.len() as u32 }
     }
 
+    /// Where a text made by [`in_source`](Self::in_source) starts; `None` if it is empty.
+    pub(crate) fn source_start(self) -> Option<usize> {
+        (!self.is_empty()).then_some(self.start as usize)
+    }
+
     /// Whether this is the empty string.
     pub fn is_empty(self) -> bool {
         self.len == 0
