@@ -16,6 +16,7 @@ pub struct EmbeddedIr {
     pub(super) indent: usize,
     /// `None` if there is no target triple.
     pub(super) os: Option<Os>,
+    triple: Option<String>,
     pub(super) definitions: Vec<Definition>,
     /// The starts of the lines that declare global variables.
     pub(super) globals: Vec<usize>,
@@ -45,6 +46,7 @@ impl EmbeddedIr {
             range: range.clone(),
             indent,
             os: None,
+            triple: None,
             definitions: Vec::new(),
             globals: Vec::new(),
             by_name: FxHashMap::default(),
@@ -78,11 +80,19 @@ impl EmbeddedIr {
                     let number = number.map_err(|_| Error::at(start, "expected `attributes #N = { ... }`"))?;
                     ir.groups.insert(number, start + head.len() + 1);
                 }
-                b't' if text[start..].starts_with("target triple") => ir.os = Some(os_of(line(), start)?),
+                b't' if text[start..].starts_with("target triple") => {
+                    let triple = line().split('"').nth(1).unwrap_or_default();
+                    (ir.os, ir.triple) = (Some(os_of(triple, start)?), Some(triple.into()));
+                }
                 _ => {}
             }
         }
         Ok(ir)
+    }
+
+    /// The target triple, if the IR states one.
+    pub fn triple(&self) -> Option<&str> {
+        self.triple.as_deref()
     }
 
     pub(super) fn text(&self) -> &str {
@@ -124,8 +134,7 @@ impl EmbeddedIr {
     }
 }
 
-fn os_of(line: &str, offset: usize) -> Result<Os> {
-    let triple = line.split('"').nth(1).unwrap_or_default();
+fn os_of(triple: &str, offset: usize) -> Result<Os> {
     if triple.split('-').next() != Some("amdgcn") {
         return Err(Error::at(offset, format!("the target is `{triple}`, not `amdgcn`")));
     }

@@ -1,0 +1,94 @@
+//! Writes files so that a failure leaves what was there before.
+
+use crate::input::is_pipe;
+use anyhow::{Context, Result};
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
+
+/// A file being written, which takes its name only on [`commit`](Self::commit).
+pub struct Pending {
+    path: PathBuf,
+    target: Target,
+    /// The first failure, kept so that writers needn't check.
+    outcome: io::Result<()>,
+}
+
+enum Target {
+    Temporary(NamedTempFile),
+    /// A device or a named pipe, which must not be replaced.
+    Special(File),
+    Stdout,
+}
+
+impl Pending {
+    /// Starts writing `path`; `-` is standard output.
+    pub fn create(path: &Path) -> Result<Self> {
+        Self::open(path).with_context(|| format!("can't write {}", path.display()))
+    }
+
+    fn open(path: &Path) -> io::Result<Self> {
+        let pending = |path: PathBuf, target| Ok(Self { path, target, outcome: Ok(()) });
+        if is_pipe(path) {
+            return pending(path.into(), Target::Stdout);
+        }
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let path = match std::fs::metadata(path) {
+            Ok(old) if !old.is_file() => return pending(path.into(), Target::Special(File::create(path)?)),
+            Ok(old) => {
+                builder.permissions(old.permissions());
+                // Replace the file that a link points to, not the link.
+                if path.is_symlink() { path.canonicalize()? } else { path.into() }
+            }
+            Err(_) => path.into(),
+        };
+        let file = builder.tempfile_in(path.parent().unwrap_or(Path::new(".")));
+        pending(path, Target::Temporary(file.map_err(|error| io::Error::from(error.kind()))?))
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) {
+        if self.outcome.is_ok() {
+            self.outcome = match &mut self.target {
+                Target::Temporary(file) => file.as_file_mut().write_all(bytes),
+                Target::Special(file) => file.write_all(bytes),
+                Target::Stdout => write_stdout(bytes),
+            };
+        }
+    }
+
+    /// Fails if a write has.
+    pub fn check(&mut self) -> Result<()> {
+        std::mem::replace(&mut self.outcome, Ok(())).with_context(|| format!("can't write {}", self.path.display()))
+    }
+
+    pub fn commit(mut self) -> Result<()> {
+        self.check()?;
+        if let Target::Temporary(file) = self.target {
+            let renamed = file.persist(&self.path).map_err(|failure| failure.error);
+            renamed.with_context(|| format!("can't write {}", self.path.display()))?;
+        }
+        Ok(())
+    }
+}
+
+/// Writes the whole of `path`, or nothing; `-` is standard output.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut file = Pending::create(path)?;
+    file.write(bytes);
+    file.commit()
+}
+
+/// Writes to standard output.
+pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    write(Path::new("-"), bytes.as_ref())
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+fn write_stdout(bytes: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    let written = stdout.write_all(bytes).and_then(|()| stdout.flush());
+    written.or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
