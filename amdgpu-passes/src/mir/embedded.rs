@@ -33,6 +33,8 @@ pub(super) struct Definition {
     pub attributes: Range<usize>,
     calling_conv: CallingConv,
     local: bool,
+    replaceable: bool,
+    address_taken: bool,
     /// Whether llc generates code for it.
     pub is_compiled: bool,
 }
@@ -75,9 +77,9 @@ impl EmbeddedIr {
                     open = !line().trim_end().ends_with('}');
                 }
                 b'a' if text[start..].starts_with("attributes #") => {
-                    let (head, _) = line().split_once('{').unwrap_or_default();
+                    let (head, _) = line().split_once('{').filter(|(_, rest)| rest.contains('}')).unwrap_or_default();
                     let number = head.trim_matches(|letter: char| !letter.is_ascii_digit()).parse();
-                    let number = number.map_err(|_| Error::at(start, "expected `attributes #N = { ... }`"))?;
+                    let number = number.map_err(|_| Error::at(start, "expected `attributes #N = { ... }` on one line"))?;
                     ir.groups.insert(number, start + head.len() + 1);
                 }
                 b't' if text[start..].starts_with("target triple") => {
@@ -87,7 +89,22 @@ impl EmbeddedIr {
                 _ => {}
             }
         }
+        if ir.definitions.iter().any(|definition| definition.local) {
+            ir.find_taken_addresses(&text[ir.range.clone()]);
+        }
         Ok(ir)
+    }
+
+    /// Only a definition and a direct call have `(` after the name.
+    fn find_taken_addresses(&mut self, text: &str) {
+        for at in memchr::memchr_iter(b'@', text.as_bytes()) {
+            let name = symbol_at(&text[at + 1..]);
+            if !text[at + 1 + name.len()..].starts_with('(')
+                && let Some(&index) = self.by_name.get(&*unquote(name))
+            {
+                self.definitions[index].address_taken = true;
+            }
+        }
     }
 
     /// The target triple, if the IR states one.
@@ -119,7 +136,7 @@ impl EmbeddedIr {
         words(&text[definition.attributes.clone()]).flat_map(move |word| {
             let Some(number) = word.strip_prefix('#') else { return words(word) };
             let start = number.parse().ok().and_then(|number| self.groups.get(&number));
-            words(start.map_or("", |&start| &text[start..]))
+            words(start.map_or("", |&start| line_at(text, start)))
         })
     }
 
@@ -129,6 +146,8 @@ impl EmbeddedIr {
             os: self.os.unwrap_or_default(),
             calling_conv: definition.calling_conv,
             local: definition.local,
+            replaceable: definition.replaceable,
+            address_taken: definition.address_taken,
             pairs: pairs.map(|(key, value)| (key.into_owned(), value.into_owned())).collect(),
         }
     }
@@ -149,11 +168,13 @@ impl Definition {
         let malformed = || Error::at(start, "can't read this function definition");
         let (before, _) = line_at(text, start).split_once('@').ok_or_else(malformed)?;
         let (mut calling_conv, mut local, mut is_compiled) = (CallingConv::C, false, true);
+        let mut replaceable = false;
         for word in before.split_ascii_whitespace() {
             match (word, CallingConv::from_name(word)) {
                 (_, Some(known)) => calling_conv = known,
                 ("internal" | "private", _) => local = true,
-                ("available_externally", _) => is_compiled = false,
+                ("weak" | "weak_odr" | "linkonce" | "linkonce_odr", _) => replaceable = true,
+                ("available_externally", _) => (replaceable, is_compiled) = (true, false),
                 _ if word.starts_with("amdgpu_") || word.starts_with("cc") || word.ends_with("cc") => {
                     if !word.starts_with('%') {
                         return Err(Error::at(start, format!("unknown calling convention `{word}`")));
@@ -162,6 +183,7 @@ impl Definition {
                 _ => {}
             }
         }
+        let text = &text[..range.end];
         let signature_start = start + before.len() + 1;
         let signature = words(&text[signature_start..]).next().ok_or_else(malformed)?;
         let offset_of = |word: &str| word.as_ptr() as usize - text.as_ptr() as usize;
@@ -178,7 +200,10 @@ impl Definition {
         }
         let name = unquote(symbol_at(signature)).into_owned();
         let attributes = attributes_start.unwrap_or(end)..end;
-        Ok(Self { name, range: range.start..range.end.max(end), attributes, calling_conv, local, is_compiled })
+        if !text[end..].contains('{') {
+            return Err(Error::at(start, "a definition's name, parameters and attributes must be on the line of its `{`"));
+        }
+        Ok(Self { name, range, attributes, calling_conv, local, replaceable, address_taken: false, is_compiled })
     }
 }
 

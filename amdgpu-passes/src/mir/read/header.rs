@@ -83,7 +83,7 @@ impl Stated {
         info.is_whole_wave_function |= *calling_conv == CallingConv::GfxWholeWave;
         if !self.info && !info.is_entry_function {
             let descriptor = if info.is_chain_function { 48 } else { 0 };
-            let needs_descriptor = !function.target.has_flat_scratch();
+            let needs_descriptor = !function.target.uses_flat_scratch();
             info.scratch_rsrc_reg = needs_descriptor.then(|| Reg::new(amdgpu_regs::File::Sgpr, descriptor, 4));
             info.frame_offset_reg = Some(Reg::sgpr(33));
             info.stack_ptr_offset_reg = Some(Reg::sgpr(32));

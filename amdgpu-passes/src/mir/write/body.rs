@@ -1,12 +1,14 @@
 //! Writes blocks and instructions.
 
 use super::{Mention, Output, Usage};
-use crate::ir::{AnyReg, Block, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, Slot, VReg};
+use crate::ir::{AnyReg, Block, CustomMask, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, Slot, VReg};
 use crate::mir::keys::{BANKS, INST_FLAGS, word_for};
 use crate::mir::read::implied_successors;
 use crate::mir::repair::{OperandRepairs, readable_annotations};
 use amdgpu_opcodes::{Flags, Opcode, OperandKind};
 use amdgpu_regs::{Reg, RegSet};
+use cranelift_entity::SecondaryMap;
+use std::cell::OnceCell;
 use std::fmt::Write;
 
 pub(super) struct BodyWriter<'a> {
@@ -16,6 +18,8 @@ pub(super) struct BodyWriter<'a> {
     repairs: Option<OperandRepairs>,
     /// The fixed stack objects, whose numbers in the text are their positions here.
     fixed: Vec<Slot>,
+    /// The text of each custom mask, which is long and which many calls share.
+    masks: SecondaryMap<CustomMask, OnceCell<String>>,
 }
 
 #[inline]
@@ -39,7 +43,9 @@ pub(super) fn class_or_bank(function: &Function, vreg: VReg) -> &'static str {
 impl<'a> BodyWriter<'a> {
     pub fn plain(function: &'a Function, usage: &'a Usage) -> Self {
         let fixed = function.frame.objects.iter().filter(|(_, object)| object.fixed).map(|(slot, _)| slot);
-        Self { function, usage, indent: "", repairs: None, fixed: fixed.collect() }
+        let mut masks = SecondaryMap::new();
+        masks.resize(function.custom_masks.len());
+        Self { function, usage, indent: "", repairs: None, fixed: fixed.collect(), masks }
     }
 
     pub fn for_llc(function: &'a Function, usage: &'a Usage) -> Self {
@@ -171,7 +177,10 @@ impl<'a> BodyWriter<'a> {
                 Err(_) => _ = write!(out, "{slot}"),
             },
             Operand::Mask(mask) => out.push_str(function.target.mask_mir_name(mask)),
-            Operand::CustomMask(_) => custom_mask(&function.preserved_by(operand).unwrap_or_default(), out),
+            Operand::CustomMask(mask) => {
+                let spell = || custom_mask(&function.preserved_by(operand).unwrap_or_default());
+                out.push_str(self.masks[mask].get_or_init(spell));
+            }
             Operand::SubReg(sub) if sub.is_whole() => out.push('0'),
             Operand::SubReg(sub) => _ = write!(out, "%subreg.{sub}"),
             Operand::Global(text) | Operand::Other(text) => out.push_str(function.text.get(text)),
@@ -242,17 +251,17 @@ fn is_first_of_its_type(opcode: Opcode, index: usize, typed: &mut u64) -> bool {
 }
 
 /// llc takes a register as preserved only if it is listed itself, so this lists every half and tuple.
-fn custom_mask(preserved: &RegSet, out: &mut String) {
+fn custom_mask(preserved: &RegSet) -> String {
     const WIDEST: u16 = 32;
-    out.push_str("CustomRegMask(");
+    let mut out = String::from("CustomRegMask(");
     let start = out.len();
     for dword in preserved.iter() {
         let tuples = (1..=WIDEST).map(|dwords| Reg::new(dword.file(), dword.index(), dwords));
         let tuples = tuples.take_while(|&tuple| preserved.contains(tuple));
         for reg in [dword.lo16(), dword.hi16()].into_iter().chain(tuples).filter(|reg| reg.is_named()) {
             out.push_str(if out.len() == start { "" } else { "," });
-            phys_reg(reg, out);
+            phys_reg(reg, &mut out);
         }
     }
-    out.push(')');
+    out + ")"
 }

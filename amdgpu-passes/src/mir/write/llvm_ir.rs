@@ -153,7 +153,11 @@ fn add_stub(function: &Function, added: &mut Added) {
     }
     let words: Vec<_> = attributes.pairs.iter().map(|(key, value)| attribute(key, value)).collect();
     let group = added.group(&words);
-    let linkage = if attributes.local { "internal " } else { "" };
+    let linkage = match (attributes.local, attributes.replaceable) {
+        (true, _) => "internal ",
+        (false, true) => "weak ",
+        (false, false) => "",
+    };
     let (convention, name) = (attributes.calling_conv.name(), symbol(&function.name));
     added.lines.push(format!("define {linkage}{convention} void @{name}({parameters}) {group} {{ unreachable }}"));
 }
