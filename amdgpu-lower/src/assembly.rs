@@ -62,7 +62,7 @@ impl<'a> Restorations<'a> {
 
     /// A kernel's keys are sorted, so its name comes before its counts. Its arguments' names are indented further.
     fn restore_hsa_spills(&self, lines: &mut [String]) {
-        let mut counts = None;
+        let mut counts: Option<[u32; 2]> = None;
         for line in lines.iter_mut().skip_while(|line| line.trim() != ".amdgpu_metadata") {
             match (line.split_once(':'), counts) {
                 (Some(("    .name", name)), _) => counts = self.spills.get(unquoted(name)).copied(),
@@ -76,11 +76,15 @@ impl<'a> Restorations<'a> {
     /// Mesa reads pairs of a register and its value, in a section before each function.
     fn restore_config_spills(&self, lines: &mut [String]) {
         const REGISTERS: [&str; 2] = ["\t.long\t4", "\t.long\t8"];
-        let sections: Vec<_> = (0..lines.len()).filter(|&at| lines[at].contains("\t.AMDGPU.config")).collect();
+        let sections: Vec<_> =
+            (0..lines.len()).filter(|&at| lines[at].contains("\t.AMDGPU.config")).collect();
         for section in sections {
-            let name = lines[section..].iter().find_map(|line| Some(line.split_once("; -- Begin function ")?.1));
+            let name =
+                lines[section..].iter().find_map(|line| Some(line.split_once("; -- Begin function ")?.1));
             let Some(&counts) = name.and_then(|name| self.spills.get(name)) else { continue };
-            for pair in lines[section + 1..].chunks_exact_mut(2).take_while(|pair| pair[0].starts_with("\t.long")) {
+            for pair in
+                lines[section + 1..].chunks_exact_mut(2).take_while(|pair| pair[0].starts_with("\t.long"))
+            {
                 if let Some(file) = REGISTERS.iter().position(|register| pair[0] == *register) {
                     set_value(&mut pair[1], counts[file]);
                 }
@@ -93,14 +97,18 @@ impl<'a> Restorations<'a> {
         let most = self.barriers.values().copied().max().unwrap_or(0);
         let mut totals = HashMap::new();
         for line in lines.iter_mut() {
-            let Some((symbol, value)) = line.strip_prefix("\t.set ").and_then(|rest| rest.split_once(", ")) else { continue };
+            let Some((symbol, value)) = line.strip_prefix("\t.set ").and_then(|rest| rest.split_once(", "))
+            else {
+                continue;
+            };
             if symbol == MOST_BARRIERS {
                 set_value(line, most);
             } else if let Some(name) = barrier_owner(symbol) {
                 let own = self.barriers.get(name).copied().unwrap_or(0);
                 let callees = value.trim_end_matches(')').split(", ").skip(1);
                 // A callee that is unknown, or not seen yet, may use any.
-                let of_callee = |symbol| barrier_owner(symbol).and_then(|name| totals.get(name)).copied().unwrap_or(most);
+                let of_callee =
+                    |symbol| barrier_owner(symbol).and_then(|name| totals.get(name)).copied().unwrap_or(most);
                 let total = callees.map(of_callee).fold(own, u32::max);
                 totals.insert(name.to_owned(), total);
                 *line = format!("\t.set {symbol}, {}", value.replacen('0', &own.to_string(), 1));
@@ -110,7 +118,10 @@ impl<'a> Restorations<'a> {
         for line in lines {
             if let Some(kernel) = line.strip_prefix("\t.amdhsa_kernel ") {
                 blocks = totals.get(unquoted(kernel)).copied().unwrap_or(most).div_ceil(BARRIERS_PER_BLOCK);
-            } else if let Some(key) = ["\t\t.amdhsa_named_barrier_count ", "; NamedBarCnt: "].iter().find(|key| line.starts_with(**key)) {
+            } else if let Some(key) = ["\t\t.amdhsa_named_barrier_count ", "; NamedBarCnt: "]
+                .iter()
+                .find(|key| line.starts_with(**key))
+            {
                 *line = format!("{key}{blocks}");
             }
         }

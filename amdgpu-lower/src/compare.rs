@@ -5,8 +5,8 @@ use crate::finish::{Emit, finish, resume_point};
 use crate::input::{Contents, Input, InputArgs};
 use crate::measure::Figures;
 use crate::{diagnostic, llvm, output, table};
-use amdgpu_passes::mir::{self, WriteOptions};
 use amdgpu_passes::Exit;
+use amdgpu_passes::mir::{self, WriteOptions};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -76,16 +76,22 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         false => args.files.par_iter().with_max_len(1).map(compare).collect(),
     };
     progress.finish_and_clear();
-    let rows: Vec<_> = outcomes.into_iter().filter_map(|row| row.inspect_err(diagnostic::print).ok()).collect();
+    let rows: Vec<_> =
+        outcomes.into_iter().filter_map(|row| row.inspect_err(diagnostic::print).ok()).collect();
 
     let failed = args.files.len() - rows.len();
     let summary = summary(&rows, failed);
     if let Some(path) = &args.json {
-        let summary: serde_json::Map<_, _> = summary.iter().map(|&(key, value)| (key.into(), value.into())).collect();
-        output::write(path, &serde_json::to_vec_pretty(&serde_json::json!({ "summary": summary, "rows": rows }))?)?;
+        let summary: serde_json::Map<_, _> =
+            summary.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+        output::write(
+            path,
+            &serde_json::to_vec_pretty(&serde_json::json!({ "summary": summary, "rows": rows }))?,
+        )?;
     }
     if !rows.is_empty() && !args.json.as_deref().is_some_and(crate::input::is_pipe) {
-        let figures: Vec<_> = summary.iter().map(|(key, value)| format!("{key}={}", (value * 1e3).round() / 1e3)).collect();
+        let figures: Vec<_> =
+            summary.iter().map(|(key, value)| format!("{key}={}", (value * 1e3).round() / 1e3)).collect();
         output::print(format!("{}\nOurs against LLVM's: {}\n", render(&rows, args.time), figures.join(" ")))?;
     }
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -100,7 +106,10 @@ impl Args {
     fn compare(&self, path: &Path) -> Result<Row> {
         let contents = Contents::read(path)?;
         let file = contents.name();
-        ensure!(contents.is_llvm_ir(), "{file}: compare needs LLVM IR, since llc allocates differently from MIR");
+        ensure!(
+            contents.is_llvm_ir(),
+            "{file}: compare needs LLVM IR, since llc allocates differently from MIR"
+        );
         let (baseline, llvm_trip) = timed(|| self.input.llc(&contents, &[]))?;
         let (mut input, cut_seconds) = timed(|| self.input.parse(contents))?;
         let llvm_passes = self.time.then(|| self.llvm_pass_seconds(&input)).transpose()?;
@@ -131,12 +140,23 @@ impl Args {
             "-time-passes",
             &format!("-info-output-file={}", log.path().display()),
         ];
-        self.input.llvm.llc(&arguments, text.map_err(|error| input.diagnose(error))?.as_bytes(), &input.name)?;
+        self.input.llvm.llc(
+            &arguments,
+            text.map_err(|error| input.diagnose(error))?.as_bytes(),
+            &input.name,
+        )?;
         let log = std::fs::read_to_string(log.path())?;
-        let (_, table) = log.split_once("Pass execution timing report").context("llc printed no timing report")?;
-        let rows = table.split("===-").nth(1).unwrap_or_default().lines().filter_map(|line| line.rsplit_once("%)  "));
+        let (_, table) =
+            log.split_once("Pass execution timing report").context("llc printed no timing report")?;
+        let rows = table
+            .split("===-")
+            .nth(1)
+            .unwrap_or_default()
+            .lines()
+            .filter_map(|line| line.rsplit_once("%)  "));
         let passes = rows.filter(|(_, name)| !NOT_PASSES.iter().any(|word| name.contains(word)));
-        let wall = |times: &str| times.rsplit_once('(')?.0.split_whitespace().next_back()?.parse::<f64>().ok();
+        let wall =
+            |times: &str| times.rsplit_once('(')?.0.split_whitespace().next_back()?.parse::<f64>().ok();
         Ok(passes.filter_map(|(times, _)| wall(times)).sum())
     }
 }
@@ -147,7 +167,8 @@ fn render(rows: &[Row], with_times: bool) -> String {
     let mut cells = vec![headings.map(String::from).collect::<Vec<_>>()];
     for row in rows {
         let counts = COLUMNS.map(|(_, figure)| format!("{} -> {}", figure(&row.llvm), figure(&row.ours)));
-        let times = row.seconds.iter().flat_map(|s| [(s.llvm_passes, s.our_passes), (s.llvm_trip, s.our_trip)]);
+        let times =
+            row.seconds.iter().flat_map(|s| [(s.llvm_passes, s.our_passes), (s.llvm_trip, s.our_trip)]);
         let times = times.map(|(llvm, ours)| format!("{:.1} -> {:.1}", 1e3 * llvm, 1e3 * ours));
         cells.push([row.file.clone()].into_iter().chain(counts).chain(times).collect());
     }
@@ -164,18 +185,23 @@ fn geometric_mean(values: impl Iterator<Item = f64>) -> Option<f64> {
 fn summary(rows: &[Row], failed: usize) -> Vec<(&'static str, f64)> {
     let mut summary = vec![("files", (rows.len() + failed) as f64), ("failed", failed as f64)];
     for (name, figure) in COLUMNS.into_iter().filter(|&(name, _)| name != "occupancy") {
-        let pairs = rows.iter().map(|row| (figure(&row.ours), figure(&row.llvm))).filter(|&pair| pair != (0, 0));
+        let pairs =
+            rows.iter().map(|row| (figure(&row.ours), figure(&row.llvm))).filter(|&pair| pair != (0, 0));
         let ratios = pairs.map(|(ours, llvm)| ((ours + 1) as f64 / (llvm + 1) as f64).clamp(0.125, 8.0));
         summary.extend(geometric_mean(ratios).map(|mean| (name, mean)));
     }
-    let count = |holds: fn(&Figures, &Figures) -> bool| rows.iter().filter(|row| holds(&row.ours, &row.llvm)).count() as f64;
+    let count = |holds: fn(&Figures, &Figures) -> bool| {
+        rows.iter().filter(|row| holds(&row.ours, &row.llvm)).count() as f64
+    };
     summary.extend([
         ("occupancy_up", count(|ours, llvm| llvm.occupancy > 0 && ours.occupancy > llvm.occupancy)),
         ("occupancy_down", count(|ours, llvm| ours.occupancy > 0 && ours.occupancy < llvm.occupancy)),
         ("newly_spilling", count(|ours, llvm| ours.spill_dwords > 0 && llvm.spill_dwords == 0)),
     ]);
     let timed = || rows.iter().filter_map(|row| row.seconds.as_ref());
-    summary.extend(geometric_mean(timed().map(|s| s.llvm_passes / s.our_passes)).map(|mean| ("speedup_passes", mean)));
+    summary.extend(
+        geometric_mean(timed().map(|s| s.llvm_passes / s.our_passes)).map(|mean| ("speedup_passes", mean)),
+    );
     summary.extend(geometric_mean(timed().map(|s| s.our_trip / s.llvm_trip)).map(|mean| ("trip_time", mean)));
     summary
 }

@@ -59,12 +59,14 @@ impl ControlArgs {
 /// Parses `[FUNCTION:]%N=WISH`.
 fn directive(text: &str, wish: fn(&str) -> Result<Wish, String>) -> Result<Directive, String> {
     let (subject, wanted) = text.rsplit_once('=').ok_or("expected `=` after the value, as in %12=v4")?;
-    let (function, subject) = subject.rsplit_once(':').map_or((None, subject), |(name, rest)| (Some(name), rest));
+    let (function, subject) =
+        subject.rsplit_once(':').map_or((None, subject), |(name, rest)| (Some(name), rest));
     Ok(Directive { function: function.map(Into::into), value: value(subject)?, wish: wish(wanted)? })
 }
 
 fn value(text: &str) -> Result<VReg, String> {
-    let number = text.strip_prefix('%').and_then(|digits| digits.parse().ok()).filter(|&number| number != u32::MAX);
+    let number =
+        text.strip_prefix('%').and_then(|digits| digits.parse().ok()).filter(|&number| number != u32::MAX);
     number.map(VReg::from_u32).ok_or_else(|| format!("`{text}` isn't a virtual register such as %12"))
 }
 

@@ -36,7 +36,11 @@ impl Diagnostic {
             .path(&self.name)
             .line_start(self.source.line_number(offset))
             .annotation(AnnotationKind::Primary.span(column..column + token.len()));
-        let note = self.error.function.iter().map(|name| Level::NOTE.message(format!("in function `{}`", name.escape_debug())));
+        let note = self
+            .error
+            .function
+            .iter()
+            .map(|name| Level::NOTE.message(format!("in function `{}`", name.escape_debug())));
         Level::ERROR.primary_title(&self.error.message).element(snippet).elements(note)
     }
 }

@@ -45,15 +45,21 @@ pub fn resume_point(exit: Exit) -> &'static str {
 pub fn finish(input: &Input, report: &Report, exit: Exit, emit: Emit, args: &InputArgs) -> Result<Vec<u8>> {
     let functions = &input.module.functions;
     let is_hsa = functions.iter().all(|function| function.attributes.os == Os::Hsa);
-    ensure!(is_hsa || emit != Emit::Hsaco, "{}: a code object needs an amdhsa triple; use --emit obj", input.name);
+    ensure!(
+        is_hsa || emit != Emit::Hsaco,
+        "{}: a code object needs an amdhsa triple; use --emit obj",
+        input.name
+    );
     let cpu = functions.first().map(|function| function.target.name()).or(args.mcpu.as_deref());
-    let cpu = cpu.with_context(|| format!("{}: no function names a processor; give one with --mcpu", input.name))?;
+    let cpu =
+        cpu.with_context(|| format!("{}: no function names a processor; give one with --mcpu", input.name))?;
     let mut target = vec![format!("-mcpu={cpu}")];
     target.extend(args.mattr.iter().map(|features| format!("-mattr={features}")));
     let llc = |input: &Input, arguments: &[&str]| -> Result<Vec<u8>> {
         let text = mir::write(&input.module, &WriteOptions { restores_named_barriers: true });
         let text = text.map_err(|error| input.diagnose(error))?;
-        let arguments: Vec<_> = target.iter().map(String::as_str).chain(["-x=mir"]).chain(arguments.iter().copied()).collect();
+        let arguments: Vec<_> =
+            target.iter().map(String::as_str).chain(["-x=mir"]).chain(arguments.iter().copied()).collect();
         Ok(args.llvm.llc(&arguments, text.as_bytes(), &format!("the lowered MIR of {}", input.name))?.stdout)
     };
 
@@ -78,8 +84,13 @@ pub fn finish(input: &Input, report: &Report, exit: Exit, emit: Emit, args: &Inp
         }
         let triple = input.module.llvm_ir.as_ref().and_then(|ir| ir.triple()).unwrap_or("amdgcn-amd-amdhsa");
         let features = functions.first().and_then(|function| function.attributes.get("target-features"));
-        let arguments = [&format!("-triple={triple}"), &target[0], &format!("-mattr={}", features.unwrap_or_default())];
-        args.llvm.assemble(&arguments.map(String::as_str), &assembly, &format!("the assembly of {}", input.name))?
+        let arguments =
+            [&format!("-triple={triple}"), &target[0], &format!("-mattr={}", features.unwrap_or_default())];
+        args.llvm.assemble(
+            &arguments.map(String::as_str),
+            &assembly,
+            &format!("the assembly of {}", input.name),
+        )?
     };
     if emit == Emit::Hsaco { args.llvm.link(&object, &input.name) } else { Ok(object) }
 }

@@ -100,7 +100,8 @@ impl<'a> Contents<'a> {
             Some("mir") => false,
             Some("ll" | "bc" | "llir") => true,
             _ => {
-                let mut lines = self.bytes.split(|&byte| byte == b'\n').take_while(|line| !line.starts_with(b"---"));
+                let mut lines =
+                    self.bytes.split(|&byte| byte == b'\n').take_while(|line| !line.starts_with(b"---"));
                 lines.any(|line| BEGINNINGS.iter().any(|beginning| line.starts_with(beginning)))
             }
         }
@@ -114,7 +115,8 @@ impl InputArgs {
     }
 
     pub fn parse(&self, contents: Contents) -> Result<Input> {
-        let options = ReadOptions { cpu: self.cpu_for(contents.path).map(Into::into), features: self.mattr.clone() };
+        let options =
+            ReadOptions { cpu: self.cpu_for(contents.path).map(Into::into), features: self.mattr.clone() };
         let name = contents.name();
         if !contents.is_llvm_ir() {
             return Input::from_mir(contents.bytes, name, &options);
@@ -134,7 +136,8 @@ impl InputArgs {
     }
 
     pub fn cpu_for<'a>(&'a self, path: &'a Path) -> Option<&'a str> {
-        let in_name = || Path::new(path.file_stem()?).extension()?.to_str().filter(|cpu| cpu.starts_with("gfx"));
+        let in_name =
+            || Path::new(path.file_stem()?).extension()?.to_str().filter(|cpu| cpu.starts_with("gfx"));
         self.mcpu.as_deref().or_else(in_name)
     }
 }

@@ -55,7 +55,11 @@ impl Llvm {
         let folder = tempfile::tempdir().context("can't make a temporary folder")?;
         let (input, output) = (folder.path().join("code.o"), folder.path().join("code.hsaco"));
         std::fs::write(&input, object).context("can't write a temporary file")?;
-        run(Command::new(self.companion("ld.lld")?).arg("-shared").arg(&input).arg("-o").arg(&output), &[], name)?;
+        run(
+            Command::new(self.companion("ld.lld")?).arg("-shared").arg(&input).arg("-o").arg(&output),
+            &[],
+            name,
+        )?;
         std::fs::read(output).context("can't read the linker's output")
     }
 
@@ -77,7 +81,11 @@ fn check_version(llc: &Path) -> Result<PathBuf> {
     let version = text.split_once("LLVM version ").and_then(|(_, rest)| rest.split_whitespace().next());
     let Some(version) = version else { bail!("{} doesn't say which LLVM it is from", llc.display()) };
     let is_right = version.split('.').next() == Some(VERSION);
-    ensure!(is_right, "{} is from LLVM {version}, and only LLVM {VERSION} has the same opcodes and MIR", llc.display());
+    ensure!(
+        is_right,
+        "{} is from LLVM {version}, and only LLVM {VERSION} has the same opcodes and MIR",
+        llc.display()
+    );
     Ok(llc.into())
 }
 
@@ -88,7 +96,12 @@ fn run(command: &mut Command, input: &[u8], name: &str) -> Result<Output> {
     file.write_all(input).and_then(|()| file.rewind()).context("can't write a temporary file")?;
     let output = command.stdin(file).output().with_context(|| format!("can't run {program}"))?;
     let messages = String::from_utf8_lossy(&output.stderr).replace("<stdin>", name);
-    ensure!(output.status.success(), "{program} failed on {name} ({}):\n{}", output.status, messages.trim_end());
+    ensure!(
+        output.status.success(),
+        "{program} failed on {name} ({}):\n{}",
+        output.status,
+        messages.trim_end()
+    );
     _ = std::io::stderr().write_all(messages.as_bytes());
     Ok(output)
 }

@@ -75,7 +75,9 @@ struct FileReport<'a> {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let outputs = args.outputs()?;
     let report_file = args.report.as_deref().map(Pending::create).transpose()?;
-    let ([path], [output]) = (&args.files[..], &outputs[..]) else { return run_many(args, &outputs, report_file) };
+    let ([path], [output]) = (&args.files[..], &outputs[..]) else {
+        return run_many(args, &outputs, report_file);
+    };
     let Lowered { report, output } = args.lower_file(path, output.as_deref())?;
     let report_file = report_file.map(|file| with_json(file, &report)).transpose()?;
     output.into_iter().chain(report_file).try_for_each(Pending::commit)?;
@@ -91,7 +93,8 @@ fn run_many(args: &Args, outputs: &[Option<PathBuf>], report_file: Option<Pendin
     }
     let lower = |(path, output): (&PathBuf, &Option<PathBuf>)| {
         let lowered = args.lower_file(path, output.as_deref());
-        let outcome = lowered.and_then(|done| done.output.map_or(Ok(()), Pending::commit).map(|()| done.report));
+        let outcome =
+            lowered.and_then(|done| done.output.map_or(Ok(()), Pending::commit).map(|()| done.report));
         progress.inc(1);
         outcome
     };
@@ -108,7 +111,12 @@ fn run_many(args: &Args, outputs: &[Option<PathBuf>], report_file: Option<Pendin
     args.print_summary(reports.iter().flat_map(|FileReport { file, report }| {
         report.functions.iter().map(move |function| (format!("{file}: {}", function.name), function))
     }))?;
-    ensure!(reports.len() == outcomes.len(), "{} of {} files failed", outcomes.len() - reports.len(), outcomes.len());
+    ensure!(
+        reports.len() == outcomes.len(),
+        "{} of {} files failed",
+        outcomes.len() - reports.len(),
+        outcomes.len()
+    );
     report_file.map(|file| with_json(file, &reports)?.commit()).transpose()?;
     Ok(ExitCode::SUCCESS)
 }
@@ -133,7 +141,8 @@ impl Args {
             (Some(path), [_]) if !path.is_dir() => return Ok(vec![Some(path.clone())]),
             (Some(path), _) if is_pipe(path) => bail!("several inputs need a folder after -o"),
             (Some(path), _) => {
-                std::fs::create_dir_all(path).with_context(|| format!("can't make the folder {}", path.display()))?;
+                std::fs::create_dir_all(path)
+                    .with_context(|| format!("can't make the folder {}", path.display()))?;
                 path
             }
         };
@@ -163,8 +172,10 @@ impl Args {
         let start = Instant::now();
         if let Some(file) = &mut output {
             match self.emit() {
-                Emit::Mir => mir::write_pieces(&input.module, &WriteOptions::default(), |piece| file.write(piece.as_bytes()))
-                    .map_err(|error| input.diagnose(error))?,
+                Emit::Mir => mir::write_pieces(&input.module, &WriteOptions::default(), |piece| {
+                    file.write(piece.as_bytes())
+                })
+                .map_err(|error| input.diagnose(error))?,
                 emit => file.write(&finish::finish(&input, &report, exit, emit, &self.input)?),
             }
             file.check()?;
@@ -179,7 +190,9 @@ impl Args {
 
     fn run_passes(&self, input: &mut Input) -> amdgpu_passes::Result<Report> {
         let start = Instant::now();
-        for (_, pass) in self.run_pass.iter().filter_map(|wanted| PASSES.iter().find(|(name, _)| name == wanted)) {
+        for (_, pass) in
+            self.run_pass.iter().filter_map(|wanted| PASSES.iter().find(|(name, _)| name == wanted))
+        {
             input.module.functions.iter_mut().try_for_each(pass)?;
         }
         let mut report = Report::default();
@@ -188,8 +201,16 @@ impl Args {
     }
 
     fn print_summary<'a>(&self, functions: impl Iterator<Item = (String, &'a FunctionReport)>) -> Result<()> {
-        const HEADINGS: [&str; 8] =
-            ["function", "SGPRs", "VGPRs", "AGPRs", "SGPR spills", "scratch stores", "scratch loads", "occupancy"];
+        const HEADINGS: [&str; 8] = [
+            "function",
+            "SGPRs",
+            "VGPRs",
+            "AGPRs",
+            "SGPR spills",
+            "scratch stores",
+            "scratch loads",
+            "occupancy",
+        ];
         let mut rows = vec![HEADINGS.map(String::from).to_vec()];
         for (name, FunctionReport { registers, spills, occupancy, .. }) in functions {
             let registers = [registers.sgprs, registers.vgprs, registers.agprs].map(u32::from);
@@ -200,7 +221,8 @@ impl Args {
         if self.quiet || rows.len() == 1 {
             return Ok(());
         }
-        let implied_pipe = self.output.is_none() && self.emit.is_some() && self.files.iter().all(|path| is_pipe(path));
+        let implied_pipe =
+            self.output.is_none() && self.emit.is_some() && self.files.iter().all(|path| is_pipe(path));
         let names_stdout = |path: &PathBuf| is_pipe(path) || path == Path::new("/dev/stdout");
         if implied_pipe || self.output.iter().chain(&self.report).any(names_stdout) {
             _ = std::io::stderr().write_all(table::render(&rows).as_bytes());

@@ -32,7 +32,10 @@ impl Figures {
         let (mut weight, mut in_block_head) = (1, false);
         let (mut vgprs, mut agprs) = (0, 0);
         for line in assembly.lines() {
-            if line.starts_with(".LBB") || line.starts_with("; %bb.") || (!line.starts_with('\t') && line.contains("; @")) {
+            if line.starts_with(".LBB")
+                || line.starts_with("; %bb.")
+                || (!line.starts_with('\t') && line.contains("; @"))
+            {
                 (weight, in_block_head) = (1, true);
             }
             if in_block_head && (line.contains("in Loop: Header=") || line.contains("Loop Header:")) {
@@ -46,7 +49,8 @@ impl Figures {
                 vgprs = vgprs.max(value(".num_vgpr, "));
                 agprs = agprs.max(value(".num_agpr, "));
                 figures.scalar_regs = figures.scalar_regs.max(value(".numbered_sgpr, "));
-            } else if let Some(waves) = line.strip_prefix("; Occupancy: ").and_then(|rest| rest.parse().ok()) {
+            } else if let Some(waves) = line.strip_prefix("; Occupancy: ").and_then(|rest| rest.parse().ok())
+            {
                 figures.occupancy = if figures.occupancy == 0 { waves } else { figures.occupancy.min(waves) };
             }
         }
@@ -71,7 +75,8 @@ impl Figures {
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| mnemonic.starts_with(prefix));
         if starts(&["scratch_load", "scratch_store", "buffer_load", "buffer_store"]) {
             let bits = || number_after(mnemonic, "_b").map(|bits| (bits / 32).max(1));
-            self.other_dwords += (weight * number_after(mnemonic, "dwordx").or_else(bits).unwrap_or(1)) as i64;
+            self.other_dwords +=
+                (weight * number_after(mnemonic, "dwordx").or_else(bits).unwrap_or(1)) as i64;
         } else if starts(&["v_writelane", "v_readlane"]) {
             self.lane_ops += weight;
         } else if mnemonic == "s_nop" {
@@ -98,7 +103,8 @@ fn is_move(text: &str) -> bool {
     let (mnemonic, operands) = text.split_once(' ').unwrap_or((text, ""));
     let source = operands.split_once(", ").unwrap_or_default().1.as_bytes();
     match mnemonic.trim_end_matches("_e32").trim_end_matches("_e64") {
-        "v_mov_b16" | "v_mov_b32" | "v_mov_b64" | "v_dual_mov_b32" | "v_pk_mov_b32" | "s_mov_b32" | "s_mov_b64" => {
+        "v_mov_b16" | "v_mov_b32" | "v_mov_b64" | "v_dual_mov_b32" | "v_pk_mov_b32" | "s_mov_b32"
+        | "s_mov_b64" => {
             matches!(source, [b'v' | b's', b'0'..=b'9' | b'[', ..])
         }
         other if other.starts_with("v_accvgpr_") => matches!(source, [b'v' | b'a', b'0'..=b'9', ..]),

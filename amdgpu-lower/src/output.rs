@@ -61,7 +61,8 @@ impl Pending {
 
     /// Fails if a write has.
     pub fn check(&mut self) -> Result<()> {
-        std::mem::replace(&mut self.outcome, Ok(())).with_context(|| format!("can't write {}", self.path.display()))
+        std::mem::replace(&mut self.outcome, Ok(()))
+            .with_context(|| format!("can't write {}", self.path.display()))
     }
 
     pub fn commit(mut self) -> Result<()> {

@@ -1,7 +1,8 @@
 //! Plain tables: the first column flush left, the others flush right.
 
 pub fn render(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
+    let width =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
     let widths: Vec<_> = (0..).map_while(width).collect();
     let mut text = String::new();
     for row in rows {

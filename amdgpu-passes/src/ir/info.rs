@@ -3,19 +3,7 @@
 use super::Text;
 use amdgpu_regs::{CallingConv, Reg};
 
-/// The runtime named in the target triple.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Os {
-    /// `amdhsa`.
-    #[default]
-    Hsa,
-    /// `amdpal`.
-    Pal,
-    /// `mesa3d`.
-    Mesa,
-    /// Any other.
-    Unknown,
-}
+pub use amdgpu_regs::Os;
 
 /// The declaration of a function in LLVM IR.
 #[derive(Clone, Debug, Default)]
@@ -26,10 +14,6 @@ pub struct Attributes {
     pub calling_conv: CallingConv,
     /// Whether its linkage is `internal` or `private`.
     pub local: bool,
-    /// Whether the linker may choose another definition: its linkage is `weak`, `linkonce` or the like.
-    pub replaceable: bool,
-    /// Whether the module uses it other than as the callee of a call. Known only if it is `local`.
-    pub address_taken: bool,
     /// Whether the linker may take another definition in its place, as with `weak` or `linkonce_odr`.
     pub replaceable: bool,
     /// Whether the module uses it other than as the callee of a call.

@@ -77,9 +77,11 @@ impl EmbeddedIr {
                     open = !line().trim_end().ends_with('}');
                 }
                 b'a' if text[start..].starts_with("attributes #") => {
-                    let (head, _) = line().split_once('{').filter(|(_, rest)| rest.contains('}')).unwrap_or_default();
+                    let (head, _) =
+                        line().split_once('{').filter(|(_, rest)| rest.contains('}')).unwrap_or_default();
                     let number = head.trim_matches(|letter: char| !letter.is_ascii_digit()).parse();
-                    let number = number.map_err(|_| Error::at(start, "expected `attributes #N = { ... }` on one line"))?;
+                    let number = number
+                        .map_err(|_| Error::at(start, "expected `attributes #N = { ... }` on one line"))?;
                     ir.groups.insert(number, start + head.len() + 1);
                 }
                 b't' if text[start..].starts_with("target triple") => {
@@ -157,11 +159,8 @@ fn os_of(triple: &str, offset: usize) -> Result<Os> {
     if triple.split('-').next() != Some("amdgcn") {
         return Err(Error::at(offset, format!("the target is `{triple}`, not `amdgcn`")));
     }
-    let known = |part| super::keys::meaning(&OSES, str::as_bytes(part));
-    Ok(triple.split('-').find_map(known).unwrap_or(Os::Unknown))
+    Ok(Os::from_triple(triple))
 }
-
-pub(super) const OSES: [(&str, Os); 3] = [("amdhsa", Os::Hsa), ("amdpal", Os::Pal), ("mesa3d", Os::Mesa)];
 
 impl Definition {
     fn parse(text: &str, start: usize, range: Range<usize>) -> Result<Self> {
@@ -192,7 +191,8 @@ impl Definition {
         for word in words(&text[end..]) {
             match word.split('(').next().unwrap_or_default() {
                 "" | "unnamed_addr" | "local_unnamed_addr" | "addrspace" => {}
-                "section" | "partition" | "comdat" | "align" | "gc" | "prefix" | "prologue" | "personality" => break,
+                "section" | "partition" | "comdat" | "align" | "gc" | "prefix" | "prologue"
+                | "personality" => break,
                 _ if word.starts_with('!') => break,
                 _ => _ = attributes_start.get_or_insert(offset_of(word)),
             }
@@ -201,9 +201,21 @@ impl Definition {
         let name = unquote(symbol_at(signature)).into_owned();
         let attributes = attributes_start.unwrap_or(end)..end;
         if !text[end..].contains('{') {
-            return Err(Error::at(start, "a definition's name, parameters and attributes must be on the line of its `{`"));
+            return Err(Error::at(
+                start,
+                "a definition's name, parameters and attributes must be on the line of its `{`",
+            ));
         }
-        Ok(Self { name, range, attributes, calling_conv, local, replaceable, address_taken: false, is_compiled })
+        Ok(Self {
+            name,
+            range,
+            attributes,
+            calling_conv,
+            local,
+            replaceable,
+            address_taken: false,
+            is_compiled,
+        })
     }
 }
 
@@ -249,7 +261,9 @@ pub(super) fn symbol_at(text: &str) -> &str {
 }
 
 pub(super) fn unquote(text: &str) -> Cow<'_, str> {
-    let Some(inner) = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else { return text.into() };
+    let Some(inner) = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
+        return text.into();
+    };
     if !inner.contains('\\') {
         return inner.into();
     }
@@ -278,7 +292,8 @@ pub(super) fn quote(text: &str) -> String {
 
 /// `name` as it stands after `@`.
 pub(super) fn symbol(name: &str) -> Cow<'_, str> {
-    let is_plain = name.bytes().all(is_symbol_byte) && name.starts_with(|first: char| !first.is_ascii_digit());
+    let is_plain =
+        name.bytes().all(is_symbol_byte) && name.starts_with(|first: char| !first.is_ascii_digit());
     if is_plain { name.into() } else { quote(name).into() }
 }
 

@@ -4,7 +4,9 @@
 
 use super::embedded::{Definition, EmbeddedIr, symbol, symbol_at};
 use super::source::line_at;
-use crate::ir::{AnyReg, Argument, ArgumentPlace, Function, MachineInfo, Module, Os, Properties, RegFlags, RegOperand};
+use crate::ir::{
+    AnyReg, Argument, ArgumentPlace, Function, MachineInfo, Module, Os, Properties, RegFlags, RegOperand,
+};
 use amdgpu_opcodes::Opcode;
 use amdgpu_regs::{Feature, File, Reg, RegSet};
 use memchr::memmem;
@@ -79,7 +81,8 @@ pub(super) fn machine_info(function: &Function) -> MachineInfo {
         && info.argument_reg(PRELOAD).is_none()
         && let Some(first_system) = info.argument_reg("workGroupIDX").filter(|reg| reg.file() == File::Sgpr)
     {
-        let counted: u16 = USER_INPUTS.iter().filter_map(|name| info.argument_reg(name)).map(Reg::dwords).sum();
+        let counted: u16 =
+            USER_INPUTS.iter().filter_map(|name| info.argument_reg(name)).map(Reg::dwords).sum();
         if first_system.index() > counted {
             info.num_kernarg_preload_sgprs = u32::from(first_system.index() - counted);
             let place = ArgumentPlace::Reg(Reg::sgpr(counted));
@@ -97,7 +100,8 @@ pub(super) fn definition_order<'a>(
     ir: &'a EmbeddedIr,
     module: &'a Module,
 ) -> impl Iterator<Item = (Range<usize>, (&'a Definition, &'a Function))> {
-    let defined = module.functions.iter().filter_map(|function| Some((ir.definition(&function.name)?, function)));
+    let defined =
+        module.functions.iter().filter_map(|function| Some((ir.definition(&function.name)?, function)));
     let mut defined: Vec<_> = defined.collect();
     let mut seen = rustc_hash::FxHashSet::default();
     defined.retain(|(definition, _)| seen.insert(definition.range.start));
@@ -109,7 +113,9 @@ pub(super) fn definition_order<'a>(
 /// The global variables whose line has `marker`: each one's name with its `@`, and the rest of the line.
 fn globals_with<'a>(ir: &'a EmbeddedIr, marker: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
     let lines = ir.globals.iter().map(|&start| line_at(ir.text(), start));
-    lines.map(|line| line.split_at(1 + symbol_at(&line[1..]).len())).filter(move |(_, rest)| rest.contains(marker))
+    lines
+        .map(|line| line.split_at(1 + symbol_at(&line[1..]).len()))
+        .filter(move |(_, rest)| rest.contains(marker))
 }
 
 fn mentions(ir: &EmbeddedIr, function: &Function, global: &str) -> bool {
@@ -118,7 +124,10 @@ fn mentions(ir: &EmbeddedIr, function: &Function, global: &str) -> bool {
 }
 
 /// Declarations that keep `hidden_dynamic_lds_size` among the arguments of kernels that use dynamic LDS.
-pub(super) fn dynamic_lds_markers<'a>(ir: &EmbeddedIr, functions: impl Iterator<Item = &'a Function>) -> Vec<String> {
+pub(super) fn dynamic_lds_markers<'a>(
+    ir: &EmbeddedIr,
+    functions: impl Iterator<Item = &'a Function>,
+) -> Vec<String> {
     let arrays: Vec<_> = globals_with(ir, "addrspace(3) global [0 x ").map(|(name, _)| name).collect();
     let needs_one = |function: &&Function| {
         function.attributes.os == Os::Hsa
@@ -128,7 +137,8 @@ pub(super) fn dynamic_lds_markers<'a>(ir: &EmbeddedIr, functions: impl Iterator<
             && arrays.iter().any(|array| mentions(ir, function, array))
     };
     let names = functions.filter(needs_one).map(|kernel| format!("llvm.amdgcn.{}.dynlds", kernel.name));
-    let markers = names.map(|name| format!("@{}", symbol(&name))).filter(|marker| !arrays.contains(&&**marker));
+    let markers =
+        names.map(|name| format!("@{}", symbol(&name))).filter(|marker| !arrays.contains(&&**marker));
     markers.map(|marker| format!("{marker} = external addrspace(3) global [0 x i8]")).collect()
 }
 
@@ -138,14 +148,18 @@ pub(super) fn dynamic_lds_markers<'a>(ir: &EmbeddedIr, functions: impl Iterator<
 pub fn named_barrier_counts(module: &Module) -> Vec<(&Function, u32)> {
     let Some(ir) = module.llvm_ir.as_deref() else { return Vec::new() };
     let barriers = globals_with(ir, "target(\"amdgcn.named.barrier\"");
-    let barriers: Vec<_> = barriers.filter_map(|(name, rest)| Some((name, last_barrier(ir, rest)?))).collect();
-    let highest = |function| barriers.iter().filter(|(name, _)| mentions(ir, function, name)).map(|&(_, last)| last).max();
+    let barriers: Vec<_> =
+        barriers.filter_map(|(name, rest)| Some((name, last_barrier(ir, rest)?))).collect();
+    let highest = |function| {
+        barriers.iter().filter(|(name, _)| mentions(ir, function, name)).map(|&(_, last)| last).max()
+    };
     module.functions.iter().filter_map(|function| Some((function, highest(function)?))).collect()
 }
 
 /// The number of the last barrier in a global that is one barrier or an array of them.
 fn last_barrier(ir: &EmbeddedIr, declaration: &str) -> Option<u32> {
-    let leading_number = |text: &str| text.split(|letter: char| !letter.is_ascii_digit()).next()?.parse::<u32>().ok();
+    let leading_number =
+        |text: &str| text.split(|letter: char| !letter.is_ascii_digit()).next()?.parse::<u32>().ok();
     let node = leading_number(declaration.split_once("!absolute_symbol !")?.1)?;
     let address = leading_number(ir.text().split_once(&format!(" !{node} = !{{i32 "))?.1)?;
     let (ty, _) = declaration.split_once("target(")?;

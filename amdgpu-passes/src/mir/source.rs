@@ -70,7 +70,8 @@ pub(super) fn is_blank_or_comment(line: &str) -> bool {
 pub(super) fn yaml_indent(text: &str) -> Option<usize> {
     let first = text.lines().find(|line| !is_blank_or_comment(line))?;
     let line = first.trim_ascii_start();
-    let key = line.split_once(':').map(|(key, _)| key).filter(|key| !matches!(*key, "liveins" | "successors"));
+    let key =
+        line.split_once(':').map(|(key, _)| key).filter(|key| !matches!(*key, "liveins" | "successors"));
     let is_key = key.is_some_and(|key| key.bytes().all(|byte| byte.is_ascii_alphabetic()));
     (is_key || line.starts_with("---") || line.starts_with("%YAML")).then(|| indent_of(first))
 }
@@ -91,10 +92,14 @@ pub(super) fn outer_lines(text: &str, range: Range<usize>, indent: usize) -> imp
     let may_have_one = move |&first: &usize| {
         let window = |at: usize| bytes.get(at..)?.first_chunk::<STRIDE>();
         let (Some(breaks), Some(columns)) = (window(first), window(first + 1 + indent)) else { return true };
-        breaks.iter().zip(columns).fold(false, |any, (&byte, &column)| any | ((byte == b'\n') & (column != b' ')))
+        breaks
+            .iter()
+            .zip(columns)
+            .fold(false, |any, (&byte, &column)| any | ((byte == b'\n') & (column != b' ')))
     };
     let after_breaks = range.clone().step_by(STRIDE).filter(may_have_one).flat_map(move |first| {
-        memchr::memchr_iter(b'\n', &bytes[first..bytes.len().min(first + STRIDE)]).map(move |at| first + at + 1)
+        memchr::memchr_iter(b'\n', &bytes[first..bytes.len().min(first + STRIDE)])
+            .map(move |at| first + at + 1)
     });
     std::iter::once(range.start).chain(after_breaks).filter(move |&start| is_outer(start))
 }

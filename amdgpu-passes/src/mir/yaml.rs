@@ -44,7 +44,9 @@ pub(super) fn parse(text: &str, range: Range<usize>) -> Result<Node<'_>> {
     if let Some((key, value)) = section.split_once(": ").filter(|(key, _)| is_word(key)) {
         match value.trim_ascii() {
             "[]" => return Ok(Node { key: key.into(), value: Value::List(Vec::new()), place }),
-            word if is_word(word) => return Ok(Node { key: key.into(), value: Value::Scalar(word.into()), place }),
+            word if is_word(word) => {
+                return Ok(Node { key: key.into(), value: Value::Scalar(word.into()), place });
+            }
             _ => {}
         }
     }

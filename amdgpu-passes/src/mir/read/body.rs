@@ -35,7 +35,12 @@ pub(super) struct Trailer {
     memory: Text,
 }
 
-pub(super) fn read(text: &str, range: Range<usize>, function: &mut Function, names: &mut Names) -> Result<()> {
+pub(super) fn read(
+    text: &str,
+    range: Range<usize>,
+    function: &mut Function,
+    names: &mut Names,
+) -> Result<()> {
     // Generous, since memory that isn't touched costs nothing and growing copies.
     function.reserve(range.len() / 32, range.len() / 6);
     let cursor = Cursor::new(text, range);
@@ -92,7 +97,8 @@ impl BodyReader<'_, '_> {
     /// The block whose number comes next.
     pub fn block_number(&mut self) -> Result<Block> {
         let start = self.cursor.at;
-        let block = self.names.block(self.function, self.cursor.number()?).map_err(|why| Error::at(start, why))?;
+        let block =
+            self.names.block(self.function, self.cursor.number()?).map_err(|why| Error::at(start, why))?;
         self.blocks[block].first_mention.get_or_insert(start as u32);
         Ok(block)
     }
@@ -196,7 +202,10 @@ impl BodyReader<'_, '_> {
                     let word = self.cursor.word();
                     match reg_flag(word).filter(|_| expects_result) {
                         Some(flag) => reg_flags |= flag,
-                        None => flags |= meaning(&INST_FLAGS, word).ok_or_else(|| self.cursor.unknown("opcode", word))?,
+                        None => {
+                            flags |= meaning(&INST_FLAGS, word)
+                                .ok_or_else(|| self.cursor.unknown("opcode", word))?
+                        }
                     }
                 }
                 _ if expects_result && !(reg_flags.is_empty() && self.operands.is_empty()) => {
@@ -204,7 +213,10 @@ impl BodyReader<'_, '_> {
                 }
                 _ => {
                     let name = self.cursor.name();
-                    return Ok((Opcode::from_name(name).ok_or_else(|| self.cursor.unknown("opcode", name))?, flags));
+                    return Ok((
+                        Opcode::from_name(name).ok_or_else(|| self.cursor.unknown("opcode", name))?,
+                        flags,
+                    ));
                 }
             }
         }
@@ -256,7 +268,8 @@ impl BodyReader<'_, '_> {
             let block = self.function.layout[position];
             if !std::mem::take(&mut self.blocks[block].lists_successors) {
                 let targets = implied_successors(self.function, position);
-                let targets = targets.filter(|to| std::mem::replace(&mut last_source[to.index()], position) != position);
+                let targets = targets
+                    .filter(|to| std::mem::replace(&mut last_source[to.index()], position) != position);
                 self.function[block].succs = targets.map(|to| Edge { to, probability: None }).collect();
             }
         }
@@ -265,11 +278,15 @@ impl BodyReader<'_, '_> {
 }
 
 /// The successors that a reader assumes for the block at `position` if none are listed, with repeats.
-pub(in crate::mir) fn implied_successors(function: &Function, position: usize) -> impl Iterator<Item = Block> {
+pub(in crate::mir) fn implied_successors(
+    function: &Function,
+    position: usize,
+) -> impl Iterator<Item = Block> {
     let insts = function[function.layout[position]].insts.iter().copied();
     let last = insts.clone().map(|inst| function.opcode(inst)).rfind(|opcode| !opcode.is_debug());
     let falls_through = last.is_none_or(|opcode| !opcode.has(Flags::BARRIER));
     let others = insts.filter(|&inst| !matches!(function.opcode(inst), op::PHI | op::G_PHI));
-    let targets = others.flat_map(|inst| function.operands(inst).iter().filter_map(|operand| operand.block()));
+    let targets =
+        others.flat_map(|inst| function.operands(inst).iter().filter_map(|operand| operand.block()));
     targets.chain(function.layout.get(position + 1).copied().filter(|_| falls_through))
 }

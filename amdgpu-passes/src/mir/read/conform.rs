@@ -24,7 +24,9 @@ pub(super) fn complete_operands(opcode: Opcode, operands: &mut Vec<Operand>, vcc
         complete_explicit(opcode, operands)?;
         complete_implicit(opcode, operands, vcc);
     }
-    let is_def = |index: u8| operands.get(usize::from(index)).and_then(|def| def.reg()).is_some_and(|def| def.is_def());
+    let is_def = |index: u8| {
+        operands.get(usize::from(index)).and_then(|def| def.reg()).is_some_and(|def| def.is_def())
+    };
     let mut regs = operands.iter().filter_map(|operand| operand.reg());
     if regs.any(|reg| reg.tied_def.is_some_and(|index| reg.is_def() || !is_def(index))) {
         return Err("has a `tied-def` that doesn't tie a use to a definition".into());
@@ -38,8 +40,12 @@ fn complete_explicit(opcode: Opcode, operands: &mut [Operand]) -> Named<()> {
     let is_variadic = opcode.has(Flags::VARIADIC);
     let wrong_count = |operands: &[Operand]| {
         let is_counted = |operand: &&Operand| !is_implicit(operand) && !is_mask(operand);
-        let (least, found) = (if is_variadic { "at least " } else { "" }, operands.iter().filter(is_counted).count());
-        format!("has {least}{} explicit operands in LLVM 22, counting results, but {found} here", listed.len())
+        let (least, found) =
+            (if is_variadic { "at least " } else { "" }, operands.iter().filter(is_counted).count());
+        format!(
+            "has {least}{} explicit operands in LLVM 22, counting results, but {found} here",
+            listed.len()
+        )
     };
     let Some(extra) = operands.get(listed.len()..) else { return Err(wrong_count(operands)) };
     if !is_variadic && !extra.iter().all(|operand| is_implicit(operand) || is_mask(operand)) {
@@ -56,7 +62,9 @@ fn complete_explicit(opcode: Opcode, operands: &mut [Operand]) -> Named<()> {
             }
             _ if index < results => "a result",
             Operand::Reg(reg) if reg.is_def() && !is_variadic => "a source",
-            Operand::Reg(_) if matches!(facts.kind, OperandKind::Immediate | OperandKind::Modifiers) => "a constant",
+            Operand::Reg(_) if matches!(facts.kind, OperandKind::Immediate | OperandKind::Modifiers) => {
+                "a constant"
+            }
             Operand::Reg(_) if facts.kind == OperandKind::PcRelative => "a block",
             Operand::Reg(reg) => {
                 reg.tied_def = facts.tied_to.or(reg.tied_def);
@@ -97,7 +105,9 @@ fn complete_untyped(opcode: Opcode, operands: &mut [Operand]) -> Named<()> {
     };
     let (fits, wanted) = match opcode {
         op::COPY => (is_reg(&operands[1]), "a register to copy"),
-        op::PHI | op::G_PHI => (pairs(operands, &|second| second.block().is_some()), "pairs of a register and a block"),
+        op::PHI | op::G_PHI => {
+            (pairs(operands, &|second| second.block().is_some()), "pairs of a register and a block")
+        }
         op::REG_SEQUENCE => (pairs(operands, &is_index), "pairs of a register and a sub-register index"),
         op::INSERT_SUBREG | op::SUBREG_TO_REG => {
             (is_reg(&operands[2]) && is_index(&mut operands[3]), "a register and a sub-register index last")
@@ -123,7 +133,9 @@ fn complete_implicit(opcode: Opcode, operands: &mut Vec<Operand>, vcc: Reg) {
     if opcode.has(Flags::CALL) {
         return;
     }
-    for (regs, flags) in [(opcode.implicit_defs(), RegFlags::DEF), (opcode.implicit_uses(), RegFlags::empty())] {
+    for (regs, flags) in
+        [(opcode.implicit_defs(), RegFlags::DEF), (opcode.implicit_uses(), RegFlags::empty())]
+    {
         for reg in regs.iter().copied().map(for_wave) {
             let mut present = operands[first..].iter().filter_map(|operand| operand.reg());
             if !present.any(|found| found.phys() == Some(reg) && found.flags & RegFlags::DEF == flags) {
@@ -163,7 +175,10 @@ pub(super) struct Found {
 }
 
 /// Checks that each virtual register has a class or a type and a definition, and each branch an edge.
-pub(super) fn check_function(function: &Function, spelling: impl Fn(crate::ir::VReg) -> String) -> Result<Found> {
+pub(super) fn check_function(
+    function: &Function,
+    spelling: impl Fn(crate::ir::VReg) -> String,
+) -> Result<Found> {
     const DEFINED: u8 = 1;
     const READ: u8 = 2;
     let properties = Properties::IS_SSA | Properties::NO_PHIS | Properties::NO_VREGS;
@@ -182,8 +197,11 @@ pub(super) fn check_function(function: &Function, spelling: impl Fn(crate::ir::V
             for operand in function.operands(inst) {
                 let (reg, vreg) = match *operand {
                     Operand::Reg(reg @ crate::ir::RegOperand { reg: AnyReg::Virt(vreg), .. }) => (reg, vreg),
-                    Operand::Block(to) if opcode.has(Flags::BRANCH) && edge_from[to.index()] != Some(block) => {
-                        return Err(function.error_at(inst, format_args!("`{to}` isn't among the block's successors")));
+                    Operand::Block(to)
+                        if opcode.has(Flags::BRANCH) && edge_from[to.index()] != Some(block) =>
+                    {
+                        return Err(function
+                            .error_at(inst, format_args!("`{to}` isn't among the block's successors")));
                     }
                     _ => continue,
                 };
@@ -211,7 +229,9 @@ pub(super) fn check_function(function: &Function, spelling: impl Fn(crate::ir::V
         for inst in function.all_insts() {
             let mut read = function.reg_operands(inst).filter(|reg| reg.reads()).filter_map(|reg| reg.virt());
             if let Some(vreg) = read.find(|vreg| seen[vreg.index()] == READ) {
-                return Err(function.error_at(inst, format_args!("`{}` is used but never defined", spelling(vreg))));
+                return Err(
+                    function.error_at(inst, format_args!("`{}` is used but never defined", spelling(vreg)))
+                );
             }
         }
     }

@@ -111,7 +111,8 @@ impl<'a> Cursor<'a> {
     #[inline]
     fn take(&mut self, kind: u8) -> &'a [u8] {
         let rest = self.rest();
-        let length = rest.iter().position(|&byte| CONTINUES[usize::from(byte)] & kind == 0).unwrap_or(rest.len());
+        let length =
+            rest.iter().position(|&byte| CONTINUES[usize::from(byte)] & kind == 0).unwrap_or(rest.len());
         self.at += length;
         &rest[..length]
     }
@@ -144,7 +145,11 @@ impl<'a> Cursor<'a> {
             value = value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
             self.at += 1;
         }
-        if (1..20).contains(&(self.at - start)) && self.peek() != b'x' { Ok(value) } else { self.rare_number(start) }
+        if (1..20).contains(&(self.at - start)) && self.peek() != b'x' {
+            Ok(value)
+        } else {
+            self.rare_number(start)
+        }
     }
 
     #[cold]
@@ -152,7 +157,8 @@ impl<'a> Cursor<'a> {
         self.at = start;
         let radix = if self.eat("0x") { 16 } else { 10 };
         let digits = show(self.name());
-        u64::from_str_radix(&digits, radix).map_err(|_| Error::at(start, "expected a number of at most 64 bits"))
+        u64::from_str_radix(&digits, radix)
+            .map_err(|_| Error::at(start, "expected a number of at most 64 bits"))
     }
 
     /// Moves to the end of a token that may hold strings and brackets: to a comment, the end of the line,
@@ -170,7 +176,9 @@ impl<'a> Cursor<'a> {
                 (b':', _) if depth == 0 && self.rest().starts_with(b"::") => break,
                 _ if depth == 0 && stops.contains(&byte) => break,
                 (b'(' | b'<' | b'{', _) => depth += 1,
-                (b')' | b'>' | b'}', _) => depth = depth.checked_sub(1).ok_or_else(|| self.expected("`,`"))?,
+                (b')' | b'>' | b'}', _) => {
+                    depth = depth.checked_sub(1).ok_or_else(|| self.expected("`,`"))?
+                }
                 _ => {}
             }
             self.at += 1;

@@ -84,7 +84,8 @@ impl Stated {
         if !self.info && !info.is_entry_function {
             let descriptor = if info.is_chain_function { 48 } else { 0 };
             let needs_descriptor = !function.target.uses_flat_scratch();
-            info.scratch_rsrc_reg = needs_descriptor.then(|| Reg::new(amdgpu_regs::File::Sgpr, descriptor, 4));
+            info.scratch_rsrc_reg =
+                needs_descriptor.then(|| Reg::new(amdgpu_regs::File::Sgpr, descriptor, 4));
             info.frame_offset_reg = Some(Reg::sgpr(33));
             info.stack_ptr_offset_reg = Some(Reg::sgpr(32));
         }
@@ -178,7 +179,8 @@ fn read_object(item: &Node, fixed: bool, function: &mut Function, names: &mut Na
             "name" => object.name = function.text.add(entry.text()?),
             "type" => {
                 let kind = meaning(&keys::SLOT_KINDS, entry.text()?.as_bytes());
-                object.kind = kind.ok_or_else(|| entry.expected("`default`, `spill-slot` or `variable-sized`"))?;
+                object.kind =
+                    kind.ok_or_else(|| entry.expected("`default`, `spill-slot` or `variable-sized`"))?;
             }
             "offset" => object.offset = offset(entry)?,
             "size" => object.size = size(entry)?,

@@ -13,7 +13,7 @@ use super::source::{MAX_BYTES, Source, is_blank_or_comment, line_at, outer_lines
 use super::yaml;
 use crate::ir::{Attributes, Function, Module, TextPool};
 use crate::{Error, Result};
-use amdgpu_regs::Target;
+use amdgpu_regs::Tables;
 pub(super) use body::implied_successors;
 use names::Names;
 use rustc_hash::FxHashSet;
@@ -67,6 +67,8 @@ fn read_source(source: &Source, options: &ReadOptions) -> Result<Module> {
     if text.lines().all(is_blank_or_comment) {
         return Err(Error::at(0, "the input is empty"));
     }
+    let features = Tables::builtin().check_features(options.features.as_deref().unwrap_or_default());
+    features.map_err(|error| Error::new(error.to_string()))?;
     let layout = match yaml_indent(text) {
         Some(_) => Layout::of(text)?,
         None => Layout {
@@ -118,7 +120,8 @@ impl Layout {
     fn of(text: &str) -> Result<Self> {
         let starts_section = |&start: &usize| {
             let rest = &text[start..];
-            rest.starts_with(|first: char| first.is_ascii_alphabetic() || first == '.') || rest.starts_with("--")
+            rest.starts_with(|first: char| first.is_ascii_alphabetic() || first == '.')
+                || rest.starts_with("--")
         };
         let mut starts = outer_lines(text, 0..text.len(), 0).filter(starts_section).peekable();
         let (mut layout, mut in_document) = (Self::default(), false);
@@ -134,7 +137,12 @@ impl Layout {
                 match uncommented[3..].trim_start() {
                     "|" | "|-" | "|+" if is_first => layout.ir = Some(after_line..end),
                     "" if text[after_line..end].lines().all(is_blank_or_comment) => {}
-                    _ => return Err(Error::at(start, "expected a function's keys after this line, unindented")),
+                    _ => {
+                        return Err(Error::at(
+                            start,
+                            "expected a function's keys after this line, unindented",
+                        ));
+                    }
                 }
                 continue;
             }
@@ -144,8 +152,12 @@ impl Layout {
             let Some(document) = layout.documents.last_mut() else { continue };
             let (place, range) = match uncommented.split_once(':') {
                 Some(("registers", _)) => (&mut document.registers, start..end),
-                Some(("body", style)) if style.trim_start().starts_with('|') => (&mut document.body, after_line..end),
-                Some(("body", _)) => return Err(Error::at(start, "expected `body: |` with the code below it")),
+                Some(("body", style)) if style.trim_start().starts_with('|') => {
+                    (&mut document.body, after_line..end)
+                }
+                Some(("body", _)) => {
+                    return Err(Error::at(start, "expected `body: |` with the code below it"));
+                }
                 _ => {
                     document.header.push(start..end);
                     continue;
@@ -189,8 +201,13 @@ impl Reader<'_> {
         let text = self.source.text();
         let attributes = self.attributes(name)?;
         let cpu = attributes.get("target-cpu");
-        let cpu = cpu.ok_or_else(|| Error::new(format!("`{name}` names no processor; give one with --mcpu")))?;
-        let target = Target::new(cpu, attributes.get("target-features").unwrap_or_default());
+        let cpu =
+            cpu.ok_or_else(|| Error::new(format!("`{name}` names no processor; give one with --mcpu")))?;
+        let target = Tables::builtin().target(
+            attributes.os,
+            cpu,
+            attributes.get("target-features").unwrap_or_default(),
+        );
         let mut function = Function::new(name, target.map_err(|error| Error::new(error.to_string()))?);
         function.attributes = attributes;
         function.text = TextPool::new(self.source.0.clone());

@@ -22,7 +22,13 @@ pub(super) struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn new(body: &'a str, spare_numbers: &'a mut usize) -> Self {
-        Self { body, spare_numbers, named_vregs: FxHashMap::default(), first_fixed: 0, recent_classes: [None; 32] }
+        Self {
+            body,
+            spare_numbers,
+            named_vregs: FxHashMap::default(),
+            first_fixed: 0,
+            recent_classes: [None; 32],
+        }
     }
 
     /// The entry `number` of `map`, which grows by `filler`s until it has one.
@@ -36,7 +42,8 @@ impl<'a> Names<'a> {
         if number >= map.len() as u64 {
             let missing = usize::try_from(number - map.len() as u64).unwrap_or(usize::MAX).saturating_add(1);
             let left = self.spare_numbers.checked_sub(missing);
-            *self.spare_numbers = left.ok_or_else(|| format!("the number {number} is too large for a file of this size"))?;
+            *self.spare_numbers =
+                left.ok_or_else(|| format!("the number {number} is too large for a file of this size"))?;
             (0..missing).for_each(|_| _ = map.push(filler()));
         }
         Ok(K::new(number as usize))
@@ -58,7 +65,8 @@ impl<'a> Names<'a> {
         let mut number = function.vregs.len() as u64;
         if self.named_vregs.is_empty() {
             let sigils = memchr::memchr_iter(b'%', self.body.as_bytes());
-            let numbers = sigils.filter_map(|at| Cursor::new(self.body, at + 1..self.body.len()).number().ok());
+            let numbers =
+                sigils.filter_map(|at| Cursor::new(self.body, at + 1..self.body.len()).number().ok());
             number = numbers.fold(number, |next, used| next.max(used.saturating_add(1)));
         }
         let vreg = self.vreg(function, number)?;
@@ -89,7 +97,8 @@ impl<'a> Names<'a> {
     #[inline]
     pub fn set_class(&mut self, function: &mut Function, vreg: VReg, name: &[u8]) -> Named<()> {
         let hash = name.len() + name.first().map_or(0, |&first| 3 * usize::from(first));
-        let recent = &mut self.recent_classes[(hash + name.last().map_or(0, |&last| 5 * usize::from(last))) % 32];
+        let recent =
+            &mut self.recent_classes[(hash + name.last().map_or(0, |&last| 5 * usize::from(last))) % 32];
         if recent.is_none_or(|(known, _)| known.as_bytes() != name) {
             let class = function.target.class_by_mir_name(name);
             *recent = class.map(|class| (function.target.class_mir_name(class), class));

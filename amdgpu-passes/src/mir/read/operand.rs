@@ -62,7 +62,9 @@ impl BodyReader<'_, '_> {
             b'0'..=b'9' => Operand::Imm(self.cursor.number()? as i64),
             b'%' if self.cursor.rest().get(1).is_some_and(u8::is_ascii_lowercase) => self.reference()?,
             b'%' | b'$' => self.register(RegFlags::empty())?,
-            b'i' if self.cursor.eat("implicit $exec") && matches!(self.cursor.peek(), b'\n' | b',' | b' ') => {
+            b'i' if self.cursor.eat("implicit $exec")
+                && matches!(self.cursor.peek(), b'\n' | b',' | b' ') =>
+            {
                 Operand::implicit(Reg::EXEC)
             }
             b'-' => {
@@ -110,7 +112,11 @@ impl BodyReader<'_, '_> {
             b"target-flags" => {
                 let text = self.cursor.balanced(start, b",")?;
                 let flagged = self.function.text.get(text).split_once(')').unwrap_or_default().1;
-                if flagged.trim_start().starts_with('@') { Operand::Global(text) } else { Operand::Other(text) }
+                if flagged.trim_start().starts_with('@') {
+                    Operand::Global(text)
+                } else {
+                    Operand::Other(text)
+                }
             }
             b"CustomRegMask" => self.custom_mask()?,
             b"_" => Operand::read(AnyReg::None),
@@ -138,7 +144,10 @@ impl BodyReader<'_, '_> {
             Operand::Slot(placed(start, self.names.slot(self.function, true, self.cursor.number()?))?)
         } else if self.cursor.eat("%subreg.") {
             Operand::SubReg(self.sub_reg()?)
-        } else if ["%ir.", "%ir-block.", "%const.", "%jump-table."].iter().any(|prefix| self.cursor.eat(prefix)) {
+        } else if ["%ir.", "%ir-block.", "%const.", "%jump-table."]
+            .iter()
+            .any(|prefix| self.cursor.eat(prefix))
+        {
             self.other(start)?
         } else {
             return self.register(RegFlags::empty());
@@ -187,7 +196,8 @@ impl BodyReader<'_, '_> {
             self.cursor.at += 1;
             if self.cursor.eat("tied-def ") {
                 let index = u8::try_from(self.cursor.number()?);
-                operand.tied_def = Some(index.map_err(|_| self.cursor.error("only the first 256 operands can be tied"))?);
+                operand.tied_def =
+                    Some(index.map_err(|_| self.cursor.error("only the first 256 operands can be tied"))?);
             } else {
                 self.low_level_type(operand.virt())?;
             }
@@ -204,7 +214,10 @@ impl BodyReader<'_, '_> {
         let ty = self.cursor.balanced(start, b")")?;
         let known = std::mem::replace(&mut self.function.vregs[vreg].ty, ty);
         if !known.is_empty() && self.function.text.get(known) != self.function.text.get(ty) {
-            return Err(Error::at(start, format!("`{}` already has another type", self.names.spelling(vreg))));
+            return Err(Error::at(
+                start,
+                format!("`{}` already has another type", self.names.spelling(vreg)),
+            ));
         }
         Ok(())
     }

@@ -9,7 +9,12 @@ use crate::mir::yaml;
 use amdgpu_regs::Reg;
 use std::ops::Range;
 
-pub(super) fn read(text: &str, range: Range<usize>, function: &mut Function, names: &mut Names) -> Result<()> {
+pub(super) fn read(
+    text: &str,
+    range: Range<usize>,
+    function: &mut Function,
+    names: &mut Names,
+) -> Result<()> {
     const BYTES_PER_ENTRY: usize = 64;
     function.vregs.reserve(range.len() / BYTES_PER_ENTRY);
     if read_as_printed(Cursor::new(text, range.clone()), function, names).is_some() {
@@ -20,7 +25,9 @@ pub(super) fn read(text: &str, range: Range<usize>, function: &mut Function, nam
         for entry in item.entries()? {
             match &*entry.key {
                 "id" => {}
-                "class" => names.set_class(function, vreg, entry.text()?.as_bytes()).map_err(|why| entry.error(why))?,
+                "class" => names
+                    .set_class(function, vreg, entry.text()?.as_bytes())
+                    .map_err(|why| entry.error(why))?,
                 "preferred-register" => function.vregs[vreg].hint = any_reg(entry, function, names)?,
                 "flags" => {
                     for flag in entry.items()? {

@@ -1,7 +1,10 @@
 //! Writes blocks and instructions.
 
 use super::{Mention, Output, Usage};
-use crate::ir::{AnyReg, Block, CustomMask, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, Slot, VReg};
+use crate::ir::{
+    AnyReg, Block, CustomMask, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, Slot,
+    VReg,
+};
 use crate::mir::keys::{BANKS, INST_FLAGS, word_for};
 use crate::mir::read::implied_successors;
 use crate::mir::repair::{OperandRepairs, readable_annotations};
@@ -83,7 +86,9 @@ impl<'a> BodyWriter<'a> {
             let known = data.succs.iter().filter_map(|edge| edge.probability);
             let unknown = (data.succs.len() - known.clone().count()) as u32;
             // llc takes all probabilities or none.
-            let share = known.reduce(u32::saturating_add).map(|sum| (1u32 << 31).saturating_sub(sum) / unknown.max(1));
+            let share = known
+                .reduce(u32::saturating_add)
+                .map(|sum| (1u32 << 31).saturating_sub(sum) / unknown.max(1));
             for (index, edge) in data.succs.iter().enumerate() {
                 out.push_str(if index == 0 { " %bb." } else { ", %bb." });
                 number(edge.to.index(), out);

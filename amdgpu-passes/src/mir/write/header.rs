@@ -73,9 +73,8 @@ fn fields(fields: &[(&str, Field)], out: &mut String) {
         out.extend(["  ", key, ": "]);
         match field {
             Field::Flag(flag) => out.push_str(if **flag { "true" } else { "false" }),
-            Field::Number(number @ 1..) | Field::OptionalNumber(Some(number)) => {
-                out.push_str(itoa::Buffer::new().format(*number));
-            }
+            Field::Number(number) if **number != 0 => _ = write!(out, "{number}"),
+            Field::OptionalNumber(Some(number)) => _ = write!(out, "{number}"),
             Field::Reg(Some(reg)) => quoted_reg(*reg, out),
             Field::Regs(regs) if !regs.is_empty() => {
                 for (index, &reg) in regs.iter().enumerate() {
@@ -110,7 +109,12 @@ fn stack_objects<'a>(
     for (id, object) in objects {
         let Some(kind) = word_for(&keys::SLOT_KINDS, object.kind) else { continue };
         out.push_str(std::mem::take(&mut heading));
-        _ = write!(out, "  - {{ id: {id}, type: {kind}, offset: {}, alignment: {}", object.offset, object.align.max(1));
+        _ = write!(
+            out,
+            "  - {{ id: {id}, type: {kind}, offset: {}, alignment: {}",
+            object.offset,
+            object.align.max(1)
+        );
         if object.kind != SlotKind::VariableSized {
             _ = write!(out, ", size: {}", object.size);
         }

@@ -1,12 +1,14 @@
 //! Writes the LLVM IR of a MIR file: the input's with its edits, and stubs for functions that have none.
 
 use super::{Output, Usage};
-use crate::ir::{Function, Module, Operand};
-use crate::mir::embedded::{Definition, EmbeddedIr, OSES, key_and_value, quote, symbol, symbol_at, unquote};
+use crate::ir::{Function, Module, Operand, Os};
+use crate::mir::embedded::{Definition, EmbeddedIr, key_and_value, quote, symbol, symbol_at, unquote};
 use crate::mir::keys::word_for;
 use crate::mir::repair;
 use amdgpu_regs::CallingConv;
 use std::collections::BTreeSet;
+
+const OSES: [(&str, Os); 3] = [("amdhsa", Os::Hsa), ("amdpal", Os::Pal), ("mesa3d", Os::Mesa)];
 
 pub(super) fn write(module: &Module, usages: &[Usage], out: &mut Output) {
     let ir = module.llvm_ir.as_deref();
@@ -159,5 +161,7 @@ fn add_stub(function: &Function, added: &mut Added) {
         (false, false) => "",
     };
     let (convention, name) = (attributes.calling_conv.name(), symbol(&function.name));
-    added.lines.push(format!("define {linkage}{convention} void @{name}({parameters}) {group} {{ unreachable }}"));
+    added
+        .lines
+        .push(format!("define {linkage}{convention} void @{name}({parameters}) {group} {{ unreachable }}"));
 }
