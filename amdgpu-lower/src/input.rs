@@ -115,8 +115,11 @@ impl InputArgs {
     }
 
     pub fn parse(&self, contents: Contents) -> Result<Input> {
-        let options =
-            ReadOptions { cpu: self.cpu_for(contents.path).map(Into::into), features: self.mattr.clone() };
+        let options = ReadOptions {
+            cpu: self.cpu_for(contents.path).map(Into::into),
+            features: self.mattr.clone(),
+            tables: None,
+        };
         let name = contents.name();
         if !contents.is_llvm_ir() {
             return Input::from_mir(contents.bytes, name, &options);

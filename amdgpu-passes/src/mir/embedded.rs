@@ -32,9 +32,11 @@ pub(super) struct Definition {
     /// Its attributes, or the empty place for them.
     pub attributes: Range<usize>,
     calling_conv: CallingConv,
-    local: bool,
+    pub local: bool,
     replaceable: bool,
-    address_taken: bool,
+    pub address_taken: bool,
+    /// Whether llc passed over it, as a local function that no compiled function calls.
+    pub is_unreachable: bool,
     /// Whether llc generates code for it.
     pub is_compiled: bool,
 }
@@ -214,6 +216,7 @@ impl Definition {
             local,
             replaceable,
             address_taken: false,
+            is_unreachable: false,
             is_compiled,
         })
     }

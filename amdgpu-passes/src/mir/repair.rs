@@ -10,6 +10,7 @@ use crate::ir::{
 use amdgpu_opcodes::Opcode;
 use amdgpu_regs::{Feature, File, Reg, RegSet};
 use memchr::memmem;
+use rustc_hash::FxHashSet;
 use std::ops::Range;
 
 /// llc can't parse this key of `machineFunctionInfo`. It makes a new emergency slot if it needs one.
@@ -92,22 +93,25 @@ pub(super) fn machine_info(function: &Function) -> MachineInfo {
     info
 }
 
-/// The definition to put in each place where the IR has one of a function of `module`.
+/// The definition, if any, to put in each place where the IR has one.
 ///
 /// llc prints machine functions callees first, but resumes in the order of the IR, and leaves a
-/// caller's register counts as expressions if its callee comes later.
+/// caller's register counts as expressions if its callee comes later. It would also emit an empty
+/// function for one that it passed over.
 pub(super) fn definition_order<'a>(
     ir: &'a EmbeddedIr,
     module: &'a Module,
-) -> impl Iterator<Item = (Range<usize>, (&'a Definition, &'a Function))> {
+) -> impl Iterator<Item = (Range<usize>, Option<(&'a Definition, &'a Function)>)> {
+    let mut placed = FxHashSet::default();
     let defined =
         module.functions.iter().filter_map(|function| Some((ir.definition(&function.name)?, function)));
-    let mut defined: Vec<_> = defined.collect();
-    let mut seen = rustc_hash::FxHashSet::default();
-    defined.retain(|(definition, _)| seen.insert(definition.range.start));
-    let mut places: Vec<_> = defined.iter().map(|(definition, _)| definition.range.clone()).collect();
-    places.sort_by_key(|place| place.start);
-    places.into_iter().zip(defined)
+    let defined: Vec<_> = defined.filter(|(definition, _)| placed.insert(definition.range.start)).collect();
+    let places = ir
+        .definitions
+        .iter()
+        .filter(move |found| found.is_unreachable || placed.contains(&found.range.start));
+    let mut defined = defined.into_iter();
+    places.map(move |place| (place.range.clone(), defined.next()))
 }
 
 /// The global variables whose line has `marker`: each one's name with its `@`, and the rest of the line.

@@ -30,12 +30,18 @@ pub struct ReadOptions {
     pub cpu: Option<String>,
     /// Features such as `+wavefrontsize64,-xnack`. As in llc, they follow those of `target-features`.
     pub features: Option<String>,
+    /// The tables of a user's own description, in place of the built-in ones.
+    pub tables: Option<&'static Tables>,
 }
 
 impl ReadOptions {
     /// Options that name only a processor.
     pub fn for_cpu(cpu: &str) -> Self {
-        Self { cpu: Some(cpu.into()), features: None }
+        Self { cpu: Some(cpu.into()), ..Self::default() }
+    }
+
+    fn tables(&self) -> &'static Tables {
+        self.tables.unwrap_or(Tables::builtin())
     }
 }
 
@@ -52,7 +58,7 @@ pub fn read(source: impl Into<Source>, options: &ReadOptions) -> Result<Module> 
 
 /// Reads a text that holds one function, such as a bare body.
 pub fn read_function(source: impl Into<Source>, cpu: &str, features: &str) -> Result<Function> {
-    let options = ReadOptions { cpu: Some(cpu.into()), features: Some(features.into()) };
+    let options = ReadOptions { features: Some(features.into()), ..ReadOptions::for_cpu(cpu) };
     match <[Function; 1]>::try_from(read(source, &options)?.functions) {
         Ok([function]) => Ok(function),
         Err(functions) => Err(Error::new(format!("expected one function, found {}", functions.len()))),
@@ -67,7 +73,7 @@ fn read_source(source: &Source, options: &ReadOptions) -> Result<Module> {
     if text.lines().all(is_blank_or_comment) {
         return Err(Error::at(0, "the input is empty"));
     }
-    let features = Tables::builtin().check_features(options.features.as_deref().unwrap_or_default());
+    let features = options.tables().check_features(options.features.as_deref().unwrap_or_default());
     features.map_err(|error| Error::new(error.to_string()))?;
     let layout = match yaml_indent(text) {
         Some(_) => Layout::of(text)?,
@@ -76,10 +82,10 @@ fn read_source(source: &Source, options: &ReadOptions) -> Result<Module> {
             ..Layout::default()
         },
     };
-    let ir = layout.ir.map(|range| EmbeddedIr::index(source, trim_comments(text, range))).transpose()?;
-    let from_llc = ir.as_ref().filter(|ir| ir.is_from_llc());
+    let mut ir = layout.ir.map(|range| EmbeddedIr::index(source, trim_comments(text, range))).transpose()?;
     let cut_short = |what: &str| Error::at(text.trim_end().len(), format!("the file is cut short: {what}"));
-    if !layout.is_closed && (from_llc.is_some() || layout.documents.is_empty()) {
+    if !layout.is_closed && (ir.as_ref().is_some_and(EmbeddedIr::is_from_llc) || layout.documents.is_empty())
+    {
         return Err(cut_short("its last line isn't `...`"));
     }
 
@@ -90,9 +96,12 @@ fn read_source(source: &Source, options: &ReadOptions) -> Result<Module> {
     if let Some(again) = functions.iter().find(|function| !names.insert(&*function.name)) {
         return Err(again.error(format_args!("`{}` is defined twice", again.name)));
     }
-    let mut definitions = from_llc.iter().flat_map(|ir| &ir.definitions);
-    if let Some(missing) = definitions.find(|found| found.is_compiled && !names.contains(&*found.name)) {
-        return Err(cut_short(&format!("it has no machine code for `{}`", missing.name)));
+    let definitions = ir.iter_mut().filter(|ir| ir.is_from_llc()).flat_map(|ir| &mut ir.definitions);
+    for missing in definitions.filter(|found| found.is_compiled && !names.contains(&*found.name)) {
+        if !missing.local {
+            return Err(cut_short(&format!("it has no machine code for `{}`", missing.name)));
+        }
+        missing.is_unreachable = !missing.address_taken;
     }
     Ok(Module { functions, llvm_ir: ir.map(Arc::new) })
 }
@@ -203,7 +212,7 @@ impl Reader<'_> {
         let cpu = attributes.get("target-cpu");
         let cpu =
             cpu.ok_or_else(|| Error::new(format!("`{name}` names no processor; give one with --mcpu")))?;
-        let target = Tables::builtin().target(
+        let target = self.options.tables().target(
             attributes.os,
             cpu,
             attributes.get("target-features").unwrap_or_default(),

@@ -73,7 +73,7 @@ impl BodyReader<'_, '_> {
                 Operand::Imm(value.ok_or_else(|| Error::at(start, "expected a number of at most 64 bits"))?)
             }
             b'@' => Operand::Global(self.cursor.balanced(start, b",")?),
-            b'!' | b'&' | b'<' => self.other(start)?,
+            b'!' | b'&' | b'<' | b'.' => self.other(start)?,
             _ => {
                 self.cursor.at = start;
                 match self.worded_operand(trailer)? {

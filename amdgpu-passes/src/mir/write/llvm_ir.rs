@@ -60,9 +60,10 @@ impl Added {
 fn copy_with_edits(ir: &EmbeddedIr, module: &Module, added: &mut Added, out: &mut Output) {
     let text = ir.text();
     let mut at = ir.range.start;
-    for (place, (definition, function)) in repair::definition_order(ir, module) {
+    for (place, content) in repair::definition_order(ir, module) {
         out.pass(&text[at..place.start]);
         at = place.end;
+        let Some((definition, function)) = content else { continue };
         match changed_attributes(ir, definition, function) {
             None => out.pass(&text[definition.range.clone()]),
             Some(words) => {
