@@ -6,6 +6,7 @@ pub use amdgpu_regs as regs;
 pub mod cfg;
 mod error;
 pub mod ir;
+pub mod limits;
 pub mod mir;
 pub mod options;
 pub mod pipeline;
