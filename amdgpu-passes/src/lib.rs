@@ -7,8 +7,10 @@ pub mod cfg;
 mod error;
 pub mod ir;
 pub mod limits;
+pub mod live_regs;
 pub mod mir;
 pub mod options;
+pub mod parallel_copy;
 pub mod pipeline;
 pub mod report;
 
