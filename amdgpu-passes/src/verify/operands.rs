@@ -1,0 +1,59 @@
+//! The rules that every opcode shares: the number, roles and classes of its operands.
+
+use super::{Rule, Subject, Verdict};
+use crate::ir::{AnyReg, Operand, Properties, RegFlags, RegOperand};
+use crate::query::{explicit_operands, is_scalar, is_vector, operand_fault, operand_reg_class};
+use amdgpu_opcodes::{Encoding, Flags, op};
+use amdgpu_regs::{Feature, File, Reg};
+
+pub(super) fn check(subject: &Subject) -> Verdict {
+    let &Subject { function, inst, opcode, operands } = subject;
+    let facts = opcode.operands();
+    let explicit = explicit_operands(function, inst);
+    let counted = explicit.iter().filter(|operand| !matches!(operand, Operand::Mask(_) | Operand::CustomMask(_)));
+    let variadic = opcode.has(Flags::VARIADIC);
+    subject.require(if variadic { operands.len() >= facts.len() } else { counted.count() == facts.len() }, Rule::OperandCount)?;
+
+    for (index, (operand, facts)) in operands.iter().zip(facts).enumerate() {
+        let flags = operand.reg().map_or(RegFlags::empty(), |reg| reg.flags);
+        let is_result = index < opcode.num_defs();
+        subject.require_at(index, flags.contains(RegFlags::DEF) == is_result || variadic && !is_result, Rule::Definition)?;
+        subject.require_at(index, !facts.early_clobber || flags.contains(RegFlags::EARLY_CLOBBER), Rule::EarlyClobber)?;
+        if let Some(rule) = operand_fault(function, opcode, operands, index) {
+            subject.require_at(index, false, rule)?;
+        }
+        let result = facts.tied_to.and_then(|result| operands[usize::from(result)].phys());
+        subject.require_at(index, result.zip(operand.phys()).is_none_or(|(a, b)| a == b), Rule::Tie)?;
+        let placed_freely = opcode == op::AV_MOV_B64_IMM_PSEUDO || opcode.encoding().is_empty();
+        if let Some(reg) = operand.reg().filter(|_| subject.has(Feature::VGPR_ALIGN2) && !placed_freely) {
+            subject.require_at(index, is_aligned(subject, reg), Rule::Alignment)?;
+        }
+    }
+    for (index, operand) in operands.iter().enumerate() {
+        if let Some(reg) = operand.reg().filter(|reg| !reg.sub.is_whole()) {
+            let class = reg.virt().and_then(|reg| function.vregs[reg].class);
+            let has_part = |class| function.target.subclass_with_sub_reg(class, reg.sub) == Some(class);
+            subject.require_at(index, class.is_some_and(has_part), Rule::SubRegister)?;
+        }
+    }
+
+    if let (op::COPY, &[result, source, ..]) = (opcode, operands) {
+        // Legalisation removes such copies from SSA code.
+        let allowed = function.properties.contains(Properties::IS_SSA);
+        subject.require(allowed || !is_scalar(function, result) || !is_vector(function, source), Rule::VectorToScalarCopy)?;
+    }
+    subject.require(opcode.exists_on(&function.target), Rule::NotOnTarget)?;
+    let reads_exec = |operand: &Operand| operand.reg().is_some_and(|reg| !reg.is_def() && reg.phys() == Some(Reg::EXEC));
+    let needs_exec = opcode.implicit_uses().contains(&Reg::EXEC) && !opcode.is(Encoding::SALU);
+    subject.require(!needs_exec || operands[explicit.len()..].iter().any(reads_exec), Rule::MissingExec)
+}
+
+fn is_aligned(subject: &Subject, operand: RegOperand) -> bool {
+    let target = &subject.function.target;
+    if let AnyReg::Phys(reg) = operand.reg {
+        return !reg.is_vector() || reg.dwords() == 1 || reg.index() % 2 == 0;
+    }
+    let Some(class) = operand_reg_class(subject.function, operand).map(|class| target.class(class)) else { return true };
+    let mut starts = [File::Vgpr, File::Agpr].into_iter().filter_map(|file| class.starts(file));
+    class.dwords() <= 1 || starts.all(|starts| starts.first % 2 == 0 && starts.step % 2 == 0)
+}
