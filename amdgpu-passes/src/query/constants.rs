@@ -126,5 +126,6 @@ fn fits_literal(target: &Target, opcode: Opcode, value: i64, ty: ValueType) -> b
         _ => true,
     };
     let zero_extends = opcode == op::S_MOV_B64 && u32::try_from(value).is_ok();
-    short || zero_extends || !opcode.is(FORMATS) || target.has(Feature::HAS_64_BIT_LITERALS) && opcode.size() == 4
+    let expanded_later = !opcode.is(FORMATS) || opcode == op::V_MOV_B64_PSEUDO;
+    short || zero_extends || expanded_later || target.has(Feature::HAS_64_BIT_LITERALS) && opcode.size() == 4
 }

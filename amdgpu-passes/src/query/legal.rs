@@ -19,7 +19,7 @@ pub fn is_operand_legal(function: &Function, inst: Inst, index: usize, operand: 
 }
 
 /// Whether operand `index` is legal, leaving aside the limits on the sources together.
-pub(super) fn fits_alone(function: &Function, opcode: Opcode, operands: &[Operand], index: usize) -> bool {
+pub(crate) fn fits_alone(function: &Function, opcode: Opcode, operands: &[Operand], index: usize) -> bool {
     let encodable = |value| is_constant_legal(&function.target, opcode, index, value);
     operand_fault(function, opcode, operands, index).is_none() && operands[index].imm().is_none_or(encodable)
 }

@@ -21,7 +21,7 @@ pub use registers::{
 };
 
 pub(crate) use bus::{source_indices, sources_fault};
-pub(crate) use legal::{is_agpr, operand_fault};
+pub(crate) use legal::{fits_alone, is_agpr, operand_fault};
 
 use crate::ir::{Function, Inst, Operand};
 use amdgpu_opcodes::OpName;
