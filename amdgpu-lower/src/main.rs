@@ -11,6 +11,7 @@ mod lower;
 mod measure;
 mod output;
 mod table;
+mod verify;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use std::process::ExitCode;
@@ -43,6 +44,8 @@ Exits with 0 on success, 1 on a failure, and 2 on a wrong command line.";
 enum Command {
     /// Compile LLVM IR with llc alone and with this allocator, and show both results
     Compare(compare::Args),
+    /// Name each illegal instruction in MIR, and the rule that it breaks
+    Verify(verify::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -53,6 +56,7 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         None => lower::run(&cli.lower),
         Some(Command::Compare(args)) => compare::run(&args),
+        Some(Command::Verify(args)) => verify::run(&args),
         Some(Command::Completions { shell }) => completions(shell),
     };
     outcome.unwrap_or_else(|error| {

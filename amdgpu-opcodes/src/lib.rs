@@ -17,6 +17,7 @@ mod opcode;
 mod operand;
 mod spill;
 mod tables;
+mod target;
 
 /// A constant for each opcode, spelled as in MIR. Image and dual-issue opcodes have none:
 /// see [`Opcode::from_name`].
@@ -29,10 +30,14 @@ pub mod op;
 #[path = "generated/op_name.rs"]
 mod op_name;
 #[rustfmt::skip]
+#[path = "generated/classes.rs"]
+mod classes;
+#[rustfmt::skip]
 #[path = "generated/tables.rs"]
 mod generated;
 
-pub use flags::{Encoding, Families, Flags};
+use flags::Families;
+pub use flags::{Encoding, Flags};
 pub use forms::{BufferAddressing, ScratchAddressing};
 pub use op_name::OpName;
 pub use opcode::Opcode;

@@ -153,16 +153,6 @@ impl Opcode {
         matches!(self, op::DBG_VALUE | op::DBG_VALUE_LIST | op::DBG_INSTR_REF | op::DBG_PHI | op::DBG_LABEL)
     }
 
-    /// The families that can encode it.
-    pub fn families(self) -> crate::Families {
-        self.traits().families
-    }
-
-    /// The families in which it can be the first and the second operation of a dual-issue instruction.
-    pub fn vopd_families(self) -> (crate::Families, crate::Families) {
-        (self.traits().dual_x, self.traits().dual_y)
-    }
-
     /// Its size in bytes without a literal; 0 where that depends on the operands or the processor.
     #[inline]
     pub fn size(self) -> usize {

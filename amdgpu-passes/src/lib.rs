@@ -8,11 +8,14 @@ mod error;
 pub mod ir;
 pub mod limits;
 pub mod live_regs;
+pub mod legalize;
 pub mod mir;
 pub mod options;
 pub mod parallel_copy;
 pub mod pipeline;
+pub mod query;
 pub mod report;
+pub mod verify;
 
 pub use error::{Error, Result};
 pub use options::{Exit, Options};

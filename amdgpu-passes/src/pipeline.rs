@@ -9,7 +9,7 @@ use std::time::Instant;
 pub type Pass = fn(&mut Function) -> Result<()>;
 
 /// The passes that can run alone, by the name that `--run-pass` takes.
-pub const PASSES: &[(&str, Pass)] = &[];
+pub const PASSES: &[(&str, Pass)] = &[("legalize", crate::legalize::legalize)];
 
 /// Allocates and lowers every function of `module`.
 ///

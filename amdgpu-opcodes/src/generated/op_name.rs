@@ -120,7 +120,7 @@ pub enum OpName {
     vaddr7,
     vaddr8,
     vaddr9,
-    val,
+    value,
     vdata,
     vdata_in,
     vdst,

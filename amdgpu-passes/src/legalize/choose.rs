@@ -4,7 +4,7 @@
 use super::plan::{Role, Survey, first_result, is_forwarding, sets_lane_mode};
 use super::valu::{Recipe, recipe};
 use crate::ir::{EntityRef, Inst, Operand};
-use crate::query::{is_scalar, is_vector, operand_reg_class};
+use crate::query::{is_scalar, is_vector, operand_bits};
 use amdgpu_opcodes::{Encoding, op};
 
 /// The instructions that each choice adds to a group, weighted by how often they run.
@@ -29,14 +29,22 @@ impl Survey<'_> {
     /// The vector registers that `inst` reads, but for constants, which a scalar move can make again.
     fn vector_inputs(&self, inst: Inst) -> impl Iterator<Item = Operand> + '_ {
         let reads = self.function.reg_operands(inst).filter(|operand| !operand.is_def()).map(Operand::Reg);
-        reads.filter(|&input| is_vector(self.function, input) && self.uses.constant(self.function, input).is_none())
+        reads.filter(|&input| {
+            is_vector(self.function, input) && self.uses.constant(self.function, input).is_none()
+        })
     }
 
     /// For each instruction, whether it moves.
     pub(super) fn choose_moves(&self, divergent: &[bool]) -> Vec<bool> {
         let function = self.function;
-        let free = |inst: Inst| !divergent[inst.index()] && matches!(self.roles[inst], Role::Forward | Role::Alu | Role::SccToMask);
-        let entries: Vec<Inst> = function.all_insts().filter(|&inst| free(inst) && self.vector_inputs(inst).next().is_some()).collect();
+        let free = |inst: Inst| {
+            !divergent[inst.index()]
+                && matches!(self.roles[inst], Role::Forward | Role::Alu | Role::SccToMask)
+        };
+        let entries: Vec<Inst> = function
+            .all_insts()
+            .filter(|&inst| free(inst) && self.vector_inputs(inst).next().is_some())
+            .collect();
         let reached = self.flood(entries.clone(), free);
         let mut stays = self.useful_as_scalar(&reached);
         for group in self.groups(&stays) {
@@ -55,7 +63,8 @@ impl Survey<'_> {
     /// Whether `user` can only take operand `index` as a scalar, and won't move.
     fn demands_scalar(&self, user: Inst, index: usize) -> bool {
         let (function, opcode) = (self.function, self.function.opcode(user));
-        match (self.roles[user], opcode.operands().get(index).and_then(|facts| facts.class(&function.target))) {
+        match (self.roles[user], opcode.operands().get(index).and_then(|facts| facts.class(&function.target)))
+        {
             (Role::Forward | Role::Alu, _) => false,
             (_, Some(class)) => function.target.class(class).is_sgpr(),
             (_, None) => !is_forwarding(opcode) || is_scalar(function, function.operands(user)[0]),
@@ -69,8 +78,12 @@ impl Survey<'_> {
     /// Those of `reached` that compute, or that lead to something scalar. The rest are mere copies.
     fn useful_as_scalar(&self, reached: &[bool]) -> Vec<bool> {
         let function = self.function;
-        let useful = |inst| self.roles[inst] != Role::Forward || self.readers(inst).any(|(user, at)| self.demands_scalar(user, at));
-        let mut pending: Vec<Inst> = function.all_insts().filter(|&inst| reached[inst.index()] && useful(inst)).collect();
+        let useful = |inst| {
+            self.roles[inst] != Role::Forward
+                || self.readers(inst).any(|(user, at)| self.demands_scalar(user, at))
+        };
+        let mut pending: Vec<Inst> =
+            function.all_insts().filter(|&inst| reached[inst.index()] && useful(inst)).collect();
         let mut marked = vec![false; reached.len()];
         while let Some(inst) = pending.pop() {
             if reached[inst.index()] && !std::mem::replace(&mut marked[inst.index()], true) {
@@ -106,10 +119,8 @@ impl Survey<'_> {
     fn add_costs(&self, mut costs: Costs, inst: Inst) -> Costs {
         let function = self.function;
         let weight = |inst| self.uses.block(inst).map_or(1, |block| u64::from(self.loops.weight(block)));
-        let dwords = |operand: Operand| {
-            let class = operand.reg().and_then(|reg| operand_reg_class(function, reg));
-            class.map_or(1, |class| u64::from(function.target.class(class).dwords()))
-        };
+        let dwords =
+            |operand: Operand| operand_bits(function, operand).map_or(1, |bits| u64::from(bits.div_ceil(32)));
         let own = weight(inst);
         costs.if_scalar += own * self.vector_inputs(inst).map(dwords).sum::<u64>();
         if self.roles[inst] == Role::Alu {
@@ -132,7 +143,9 @@ impl Survey<'_> {
     /// Whether `user` puts its source in a vector register for an operand that couldn't be scalar.
     fn needs_vector_copy(&self, user: Inst) -> bool {
         let function = self.function;
-        let on_valu = |(reader, _)| function.opcode(reader).is(Encoding::VALU) && !function.opcode(reader).is(Encoding::MAI);
+        let on_valu = |(reader, _)| {
+            function.opcode(reader).is(Encoding::VALU) && !function.opcode(reader).is(Encoding::MAI)
+        };
         self.roles[user] == Role::Vector
             && is_forwarding(function.opcode(user))
             && !(function.opcode(user) == op::COPY && self.readers(user).all(on_valu))
@@ -148,6 +161,8 @@ impl Survey<'_> {
                 && function.operands(user)[index].reg().is_some_and(|source| source.sub.is_whole())
                 && self.needs_vector_copy(user)
         };
-        function.opcode(inst) == op::REG_SEQUENCE && self.readers(inst).count() == 1 && self.readers(inst).all(copies_all)
+        function.opcode(inst) == op::REG_SEQUENCE
+            && self.readers(inst).count() == 1
+            && self.readers(inst).all(copies_all)
     }
 }

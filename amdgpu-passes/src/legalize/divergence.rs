@@ -12,7 +12,10 @@ use rustc_hash::FxHashSet;
 impl Survey<'_> {
     /// For each instruction, whether it is divergent. A divergent scalar one can't stay as it is.
     pub(super) fn divergence(&self, roots: &[Inst], late_reads: &FxHashSet<(Inst, Inst)>) -> Vec<bool> {
-        let sources = self.function.all_insts().filter(|&inst| self.roles[inst] == Role::Vector && self.is_source(inst));
+        let sources = self
+            .function
+            .all_insts()
+            .filter(|&inst| self.roles[inst] == Role::Vector && self.is_source(inst));
         let late = late_reads.iter().map(|&(_, user)| user).filter(|&user| self.roles[user] != Role::Fixed);
         self.flood(sources.chain(late).chain(roots.iter().copied()).collect(), |_| true)
     }
@@ -23,10 +26,15 @@ impl Survey<'_> {
         let (function, divergent_loops) = (self.function, self.divergent_loops());
         let mut reads = FxHashSet::default();
         for &block in &function.layout {
-            let Some(inner) = self.loops.around(block).find(|id| divergent_loops.contains(id)) else { continue };
-            let outside = |user: &Inst| self.uses.block(*user).is_some_and(|block| !self.loops.contains(inner, block));
+            let Some(inner) = self.loops.around(block).find(|id| divergent_loops.contains(id)) else {
+                continue;
+            };
+            let outside =
+                |user: &Inst| self.uses.block(*user).is_some_and(|block| !self.loops.contains(inner, block));
             for &def in &function[block].insts {
-                let results = function.reg_operands(def).filter(|&reg| reg.is_def() && is_vector(function, Operand::Reg(reg)));
+                let results = function
+                    .reg_operands(def)
+                    .filter(|&reg| reg.is_def() && is_vector(function, Operand::Reg(reg)));
                 let users = results.filter_map(|reg| reg.virt()).flat_map(|reg| self.uses.readers(reg));
                 reads.extend(users.map(|(user, _)| user).filter(outside).map(|user| (def, user)));
             }
@@ -37,10 +45,14 @@ impl Survey<'_> {
     fn divergent_loops(&self) -> FxHashSet<LoopId> {
         let function = self.function;
         let on_exec = |&inst: &Inst| {
-            matches!(function.opcode(inst), op::SI_LOOP | op::SI_WATERFALL_LOOP | op::S_CBRANCH_EXECNZ | op::S_CBRANCH_EXECZ)
+            matches!(
+                function.opcode(inst),
+                op::SI_LOOP | op::SI_WATERFALL_LOOP | op::S_CBRANCH_EXECNZ | op::S_CBRANCH_EXECZ
+            )
         };
         let blocks = function.layout.iter().copied();
-        let latches = blocks.filter(|&block| function[block].insts[function.first_terminator(block)..].iter().any(on_exec));
+        let latches = blocks
+            .filter(|&block| function[block].insts[function.first_terminator(block)..].iter().any(on_exec));
         latches.filter_map(|block| self.loops.innermost(block)).collect()
     }
 
@@ -55,9 +67,11 @@ impl Survey<'_> {
             .union(Encoding::LDSDIR)
             .union(Encoding::NEVER_UNIFORM);
         let (function, opcode) = (self.function, self.function.opcode(inst));
-        let untracked = function.reg_operands(inst).filter(|operand| !operand.is_def()).any(|operand| match operand.phys() {
-            Some(reg) => reg.is_vector() || Reg::VCC.overlaps(reg),
-            None => operand.virt().is_some_and(|reg| function.vregs[reg].class == Some(ClassId::VREG_1)),
+        let untracked = function.reg_operands(inst).filter(|operand| !operand.is_def()).any(|operand| {
+            match operand.phys() {
+                Some(reg) => reg.is_vector() || Reg::VCC.overlaps(reg),
+                None => operand.virt().is_some_and(|reg| function.vregs[reg].class == Some(ClassId::VREG_1)),
+            }
         });
         if untracked || opcode.is(CROSS_LANE) || opcode.has(Flags::CONVERGENT | Flags::MAY_STORE) {
             return true;
@@ -68,10 +82,14 @@ impl Survey<'_> {
             _ if opcode.has(Flags::MAY_LOAD) => {
                 let memory = function.text.get(function[inst].memory);
                 let shared = opcode.is(Encoding::FLAT_GLOBAL)
-                    || opcode.is(Encoding::DS | Encoding::BUFFER) && !memory.is_empty() && !memory.contains("addrspace 5");
+                    || opcode.is(Encoding::DS | Encoding::BUFFER)
+                        && !memory.is_empty()
+                        && !memory.contains("addrspace 5");
                 !shared || opcode.name().contains("ADDTID")
             }
-            _ if opcode.is(Encoding::VALU) => self.mask_source(inst).is_some_and(|mask| !self.is_tracked_mask(mask)),
+            _ if opcode.is(Encoding::VALU) => {
+                self.mask_source(inst).is_some_and(|mask| !self.is_tracked_mask(mask))
+            }
             _ => true,
         }
     }

@@ -4,7 +4,7 @@ use super::plan::Plan;
 use super::uses::Uses;
 use super::waterfall::Repeat;
 use crate::ir::{AnyReg, EntityRef, Function, Inst, Operand, RegFlags, RegOperand, VReg};
-use crate::query::{Fit, build_move, class_fit, is_vector, operand_reg_class, with_default_fields};
+use crate::query::{Fit, build_move, class_fit, is_vector, operand_bits, with_default_fields};
 use crate::{Error, Result};
 use amdgpu_opcodes::{Opcode, op};
 use amdgpu_regs::{ClassId, Reg, SubReg};
@@ -78,7 +78,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn bits(&self, operand: Operand) -> Option<u16> {
-        Some(self.function.target.class(operand_reg_class(self.function, operand.reg()?)?).bits())
+        operand_bits(self.function, operand)
     }
 
     /// The part `sub` of a register or of a 64-bit constant, as a source.
@@ -141,15 +141,21 @@ impl<'a> Emitter<'a> {
     pub fn copied(&mut self, source: Operand, class: ClassId) -> Result<Operand> {
         let copy = self.function.new_vreg(class);
         let source = as_source(source);
-        if source.reg().is_some() && self.function.target.class(class).is_sgpr() && is_vector(self.function, source) {
+        if source.reg().is_some()
+            && self.function.target.class(class).is_sgpr()
+            && is_vector(self.function, source)
+        {
             self.read_first_lane(Operand::def(copy), source)?;
         } else if let Some(inst) = build_move(self.function, copy, source) {
             self.function[inst].debug_location = self.function[self.origin].debug_location;
             self.push(inst);
         } else {
             let target = self.function.target;
-            let staging = target.vgpr_class(target.class(class).bits()).filter(|&staging| !target.is_subclass(class, staging));
-            let staged = self.copied(source, staging.ok_or_else(|| self.error("no move holds this constant"))?)?;
+            let staging = target
+                .vgpr_class(target.class(class).bits())
+                .filter(|&staging| !target.is_subclass(class, staging));
+            let staged =
+                self.copied(source, staging.ok_or_else(|| self.error("no move holds this constant"))?)?;
             self.emit(op::COPY, &[Operand::def(copy), staged]);
         }
         Ok(Operand::read(copy))
@@ -174,7 +180,11 @@ impl<'a> Emitter<'a> {
         while let Some(def) = self.known.and_then(|(uses, _)| uses.def(operand)) {
             match (self.function.opcode(def), self.function.operands(def)) {
                 // Only towards lower numbers, so that a cycle of copies in dead code ends.
-                (op::COPY, &[_, source, ..]) if self.known.and_then(|(uses, _)| uses.def(source)) < Some(def) => operand = source,
+                (op::COPY, &[_, source, ..])
+                    if self.known.and_then(|(uses, _)| uses.def(source)) < Some(def) =>
+                {
+                    operand = source
+                }
                 (opcode, _) => return opcode == op::IMPLICIT_DEF,
             }
         }
@@ -187,7 +197,8 @@ impl<'a> Emitter<'a> {
             return Err(self.error("a vector register stands where only a scalar one can"));
         }
         let constant = self.constant(source).map(Operand::Imm).zip(result.reg());
-        if let Some(inst) = constant.and_then(|(value, result)| build_move(self.function, result.reg, value)) {
+        if let Some(inst) = constant.and_then(|(value, result)| build_move(self.function, result.reg, value))
+        {
             self.push(inst);
             return Ok(());
         }
@@ -198,16 +209,21 @@ impl<'a> Emitter<'a> {
         }
         let mut lanes = SmallVec::<[Operand; 8]>::new();
         for channel in 0..dwords {
-            let dword = if dwords == 1 { source } else { self.part(source, SubReg::from_channel(channel, 1))? };
+            let dword =
+                if dwords == 1 { source } else { self.part(source, SubReg::from_channel(channel, 1))? };
             let lane = self.function.new_vreg(ClassId::SREG_32_XM0);
             self.alu(op::V_READFIRSTLANE_B32, &[Operand::def(lane), dword])?;
             lanes.push(Operand::read(lane));
         }
         match (&lanes[..], result.phys()) {
-            (&[lane], _) => drop(self.emit(op::COPY, &[result, lane])),
+            (&[lane], _) => _ = self.emit(op::COPY, &[result, lane]),
             (_, None) => self.join(result, &lanes),
             (_, Some(_)) => {
-                let class = self.function.target.sgpr_class(dwords * 32).ok_or_else(|| self.error("no scalar class is so wide"))?;
+                let class = self
+                    .function
+                    .target
+                    .sgpr_class(dwords * 32)
+                    .ok_or_else(|| self.error("no scalar class is so wide"))?;
                 let tuple = self.function.new_vreg(class);
                 self.join(Operand::def(tuple), &lanes);
                 self.emit(op::COPY, &[result, Operand::read(tuple)]);
@@ -221,9 +237,11 @@ impl<'a> Emitter<'a> {
         let tied_def = self.function.opcode(inst).operands().get(index).and_then(|facts| facts.tied_to);
         let place = &mut self.function.operands_mut(inst)[index];
         *place = match (*place, value) {
-            (Operand::Reg(old), Operand::Reg(new)) => {
-                Operand::Reg(RegOperand { flags: new.flags | old.flags & RegFlags::IMPLICIT, tied_def: old.tied_def, ..new })
-            }
+            (Operand::Reg(old), Operand::Reg(new)) => Operand::Reg(RegOperand {
+                flags: new.flags | old.flags & RegFlags::IMPLICIT,
+                tied_def: old.tied_def,
+                ..new
+            }),
             (_, Operand::Reg(new)) => Operand::Reg(RegOperand { tied_def, ..new }),
             _ => value,
         };

@@ -2,7 +2,7 @@
 
 use super::emit::{Emitter, as_source};
 use super::plan::{Role, is_forwarding};
-use super::valu::{Recipe, has_half_registers, recipe, scc_tests_result};
+use super::valu::{Recipe, recipe, scc_tests_result};
 use super::waterfall::Repeat;
 use crate::Result;
 use crate::ir::{Inst, Operand, RegFlags, RegOperand};
@@ -42,10 +42,17 @@ impl Emitter<'_> {
         if !opcode.is(Encoding::FLAT) || function.operands(inst).len() < opcode.operands().len() {
             return;
         }
-        let Some(base) = named_operand(function, inst, OpName::saddr).filter(|&base| is_vector(function, base)) else { return };
-        let no_offset = named_operand(function, inst, OpName::vaddr).is_none_or(|offset| self.constant(offset) == Some(0));
+        let Some(base) =
+            named_operand(function, inst, OpName::saddr).filter(|&base| is_vector(function, base))
+        else {
+            return;
+        };
+        let no_offset = named_operand(function, inst, OpName::vaddr)
+            .is_none_or(|offset| self.constant(offset) == Some(0));
         let vector_form = opcode.global_vaddr().or(opcode.scratch_form(ScratchAddressing::Vector));
-        let Some(form) = vector_form.filter(|form| no_offset && form.has_operand(OpName::vaddr)) else { return };
+        let Some(form) = vector_form.filter(|form| no_offset && form.has_operand(OpName::vaddr)) else {
+            return;
+        };
         let explicit = form.operands().iter().map(|facts| match facts.name? {
             OpName::vaddr => Some(base),
             name => named_operand(function, inst, name),
@@ -74,15 +81,19 @@ impl Emitter<'_> {
     fn move_operation(&mut self, inst: Inst) -> Result<()> {
         let opcode = self.function.opcode(inst);
         let values = self.function.operands(inst).iter().zip(opcode.operands());
-        let values = values.filter(|(_, facts)| facts.has_class() || facts.kind.value_type().is_some() || is_move(opcode));
-        let mut sources: Operands = values.skip(opcode.num_defs()).map(|(&source, _)| as_source(source)).collect();
+        let values = values
+            .filter(|(_, facts)| facts.has_class() || facts.kind.value_type().is_some() || is_move(opcode));
+        let mut sources: Operands =
+            values.skip(opcode.num_defs()).map(|(&source, _)| as_source(source)).collect();
         if opcode.implicit_uses().contains(&Reg::SCC) {
             sources.push(self.condition(inst)?);
         }
         let result = self.function.operands(inst)[0];
         let mut condition = self.expand(opcode, result, &sources)?;
-        if self.known.is_some_and(|(uses, _)| !uses.scc_readers(inst).is_empty()) && scc_tests_result(opcode) {
-            let test = if self.bits(result) == Some(64) { op::V_CMP_NE_U64_e64 } else { op::V_CMP_NE_U32_e64 };
+        if self.known.is_some_and(|(uses, _)| !uses.scc_readers(inst).is_empty()) && scc_tests_result(opcode)
+        {
+            let test =
+                if self.bits(result) == Some(64) { op::V_CMP_NE_U64_e64 } else { op::V_CMP_NE_U32_e64 };
             condition = Some(self.compare(test, &[as_source(result), Operand::Imm(0)])?);
         }
         self.conditions.extend(condition.map(|mask| (inst, mask)));
@@ -103,7 +114,9 @@ impl Emitter<'_> {
             self.function[inst].flags = self.function[self.origin].flags;
         }
         for name in [OpName::src0_modifiers, OpName::clamp, OpName::omod] {
-            if let Some((value, index)) = named_operand(self.function, self.origin, name).zip(opcode.operand_index(name)) {
+            if let Some((value, index)) =
+                named_operand(self.function, self.origin, name).zip(opcode.operand_index(name))
+            {
                 self.function.operands_mut(inst)[index] = value;
             }
         }
@@ -118,21 +131,36 @@ impl Emitter<'_> {
     /// Emits the vector code for the scalar `opcode`. A condition that it reads is the last source.
     /// Returns the lane mask for a comparison or a carry.
     fn expand(&mut self, opcode: Opcode, result: Operand, sources: &[Operand]) -> Result<Option<Operand>> {
-        match recipe(&self.function.target, opcode).ok_or_else(|| self.error("the vector unit has no such operation"))? {
-            Recipe::Same(_) if is_move(opcode) && sources[0].reg().is_some() => drop(self.emit(op::COPY, &[result, sources[0]])),
+        match recipe(&self.function.target, opcode)
+            .ok_or_else(|| self.error("the vector unit has no such operation"))?
+        {
+            Recipe::Same(_) if is_move(opcode) && sources[0].reg().is_some() => {
+                _ = self.emit(op::COPY, &[result, sources[0]])
+            }
             Recipe::Same(vector) => self.translate(vector, result, sources)?,
             Recipe::Swapped(vector) => self.translate(vector, result, &[sources[1], sources[0]])?,
             Recipe::Compare(vector) => return self.compare(vector, sources).map(Some),
             Recipe::Carry(vector) => {
-                let carry = if opcode.num_defs() == 2 { self.function.operands(self.origin)[1] } else { Operand::def(self.new_mask()) };
-                self.translate(vector, result, &[carry].iter().chain(sources).copied().collect::<Operands>())?;
+                let carry = if opcode.num_defs() == 2 {
+                    self.function.operands(self.origin)[1]
+                } else {
+                    Operand::def(self.new_mask())
+                };
+                self.translate(
+                    vector,
+                    result,
+                    &[carry].iter().chain(sources).copied().collect::<Operands>(),
+                )?;
                 return Ok(Some(as_source(carry)));
             }
             Recipe::Halves(narrow) => {
                 let mut halves = Operands::new();
                 for sub in [SubReg::SUB0, SubReg::SUB1] {
                     let (data, condition) = sources.split_at(narrow.operands().len() - 1);
-                    let parts = data.iter().map(|&source| self.part(source, sub)).chain(condition.iter().copied().map(Ok));
+                    let parts = data
+                        .iter()
+                        .map(|&source| self.part(source, sub))
+                        .chain(condition.iter().copied().map(Ok));
                     halves.push(self.value(narrow, &parts.collect::<Result<Operands>>()?)?);
                 }
                 self.join(result, &halves);
@@ -142,7 +170,9 @@ impl Emitter<'_> {
                 let wanted = Operand::Imm((opcode == op::S_BITCMP1_B32).into());
                 return self.compare(op::V_CMP_EQ_U32_e64, &[bit, wanted]).map(Some);
             }
-            Recipe::Sequence if self.bits(result) == Some(64) => self.wide_sequence(opcode, result, sources)?,
+            Recipe::Sequence if self.bits(result) == Some(64) => {
+                self.wide_sequence(opcode, result, sources)?
+            }
             Recipe::Sequence => self.sequence(opcode, result, sources)?,
         }
         Ok(None)
@@ -192,7 +222,13 @@ impl Emitter<'_> {
                 let signed = opcode == op::S_BFE_I32;
                 // The vector form has five bits for the width.
                 if width >= 32 {
-                    return self.expand(if signed { op::S_ASHR_I32 } else { op::S_LSHR_B32 }, result, &[a, Imm(offset)]).map(drop);
+                    return self
+                        .expand(
+                            if signed { op::S_ASHR_I32 } else { op::S_LSHR_B32 },
+                            result,
+                            &[a, Imm(offset)],
+                        )
+                        .map(drop);
                 }
                 (if signed { op::V_BFE_I32_e64 } else { op::V_BFE_U32_e64 }, &[a, Imm(offset), Imm(width)])
             }
@@ -202,8 +238,11 @@ impl Emitter<'_> {
             }
             op::S_FF1_I32_B64 | op::S_FLBIT_I32_B64 => {
                 let [low, high] = self.halves(a)?;
-                let (scan, near, far) =
-                    if opcode == op::S_FF1_I32_B64 { (op::S_FF1_I32_B32, low, high) } else { (op::S_FLBIT_I32_B32, high, low) };
+                let (scan, near, far) = if opcode == op::S_FF1_I32_B64 {
+                    (op::S_FF1_I32_B32, low, high)
+                } else {
+                    (op::S_FLBIT_I32_B32, high, low)
+                };
                 // Setting bit 5 adds 32 to a position and leaves the -1 of "none" as it is.
                 let far = self.value(scan, &[far])?;
                 (op::V_MIN_U32_e64, &[self.value(scan, &[near])?, self.value(op::S_OR_B32, &[Imm(32), far])?])
@@ -222,12 +261,22 @@ impl Emitter<'_> {
         use Operand::Imm;
         let a_high = matches!(opcode, op::S_PACK_HL_B32_B16 | op::S_PACK_HH_B32_B16);
         let b_high = matches!(opcode, op::S_PACK_LH_B32_B16 | op::S_PACK_HH_B32_B16);
-        if has_half_registers(&self.function.target) {
+        if self.function.target.uses_true16() {
             let mut half = |source, high| {
-                let dword = if is_vector(self.function, source) { source } else { self.copied(source, ClassId::VGPR_32)? };
+                let dword = if is_vector(self.function, source) {
+                    source
+                } else {
+                    self.copied(source, ClassId::VGPR_32)?
+                };
                 self.part(dword, if high { SubReg::HI16 } else { SubReg::LO16 })
             };
-            let parts = [result, half(a, a_high)?, Operand::SubReg(SubReg::LO16), half(b, b_high)?, Operand::SubReg(SubReg::HI16)];
+            let parts = [
+                result,
+                half(a, a_high)?,
+                Operand::SubReg(SubReg::LO16),
+                half(b, b_high)?,
+                Operand::SubReg(SubReg::HI16),
+            ];
             self.emit(op::REG_SEQUENCE, &parts);
             return Ok(());
         }
@@ -261,10 +310,14 @@ impl Emitter<'_> {
             }
             op::S_MUL_U64 | op::S_MUL_U64_U32_PSEUDO | op::S_MUL_I64_I32_PSEUDO => {
                 let [b_low, b_high] = self.halves(sources[1])?;
-                let upper = if opcode == op::S_MUL_I64_I32_PSEUDO { op::S_MUL_HI_I32 } else { op::S_MUL_HI_U32 };
+                let upper =
+                    if opcode == op::S_MUL_I64_I32_PSEUDO { op::S_MUL_HI_I32 } else { op::S_MUL_HI_U32 };
                 let mut high = self.value(upper, &[a_low, b_low])?;
                 if opcode == op::S_MUL_U64 {
-                    let cross = [self.value(op::S_MUL_I32, &[a_high, b_low])?, self.value(op::S_MUL_I32, &[a_low, b_high])?];
+                    let cross = [
+                        self.value(op::S_MUL_I32, &[a_high, b_low])?,
+                        self.value(op::S_MUL_I32, &[a_low, b_high])?,
+                    ];
                     let cross = self.value(op::S_ADD_I32, &cross)?;
                     high = self.value(op::S_ADD_I32, &[cross, high])?;
                 }
@@ -272,7 +325,11 @@ impl Emitter<'_> {
             }
             _ => {
                 let [b_low, b_high] = self.halves(sources[1])?;
-                let (first, second) = if adds { (op::V_ADD_CO_U32_e64, op::V_ADDC_U32_e64) } else { (op::V_SUB_CO_U32_e64, op::V_SUBB_U32_e64) };
+                let (first, second) = if adds {
+                    (op::V_ADD_CO_U32_e64, op::V_ADDC_U32_e64)
+                } else {
+                    (op::V_SUB_CO_U32_e64, op::V_SUBB_U32_e64)
+                };
                 let (carry, unused) = (self.new_mask(), Operand::def(self.new_mask()).with(RegFlags::DEAD));
                 let low = self.compute(first, &[Operand::def(carry), a_low, b_low])?;
                 [low, self.compute(second, &[unused, a_high, b_high, Operand::read(carry)])?]

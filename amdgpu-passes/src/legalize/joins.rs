@@ -12,14 +12,20 @@ use cranelift_entity::SecondaryMap;
 impl Emitter<'_> {
     /// Emits a `COPY`, or a pseudo that copies in another lane mode.
     pub fn legalize_copy(&mut self, inst: Inst) -> Result<()> {
-        let &[result, source, ..] = self.function.operands(inst) else { return Err(self.error(Rule::OperandCount)) };
+        let &[result, source, ..] = self.function.operands(inst) else {
+            return Err(self.error(Rule::OperandCount));
+        };
         let is_plain = self.function.opcode(inst) == op::COPY;
         if source.phys() == Some(Reg::SCC) {
             let mask = self.condition(inst)?;
             self.replace_source(inst, 1, mask);
         } else if result.phys() == Some(Reg::SCC) {
             let class = self.function.target.wave_mask_class();
-            let mask = if is_vector(self.function, source) { self.copied(source, class)? } else { as_source(source) };
+            let mask = if is_vector(self.function, source) {
+                self.copied(source, class)?
+            } else {
+                as_source(source)
+            };
             self.conditions.insert(inst, mask);
             self.set_scc(mask);
             return Ok(());
@@ -50,7 +56,10 @@ impl Emitter<'_> {
     pub fn set_scc(&mut self, mask: Operand) {
         let unused = self.function.new_vreg(self.function.target.bool_class());
         let exec = Operand::read(self.function.target.exec());
-        self.emit(self.for_wave(op::S_AND_B32, op::S_AND_B64), &[Operand::def(unused).with(RegFlags::DEAD), mask, exec]);
+        self.emit(
+            self.for_wave(op::S_AND_B32, op::S_AND_B64),
+            &[Operand::def(unused).with(RegFlags::DEAD), mask, exec],
+        );
     }
 
     /// The SCC that `reader` reads, as a lane mask.
@@ -71,7 +80,8 @@ impl Emitter<'_> {
     /// Emits a `REG_SEQUENCE` or an `INSERT_SUBREG`.
     pub fn legalize_sequence(&mut self, inst: Inst) -> Result<()> {
         let operands = self.function.operands(inst);
-        let (count, result) = (operands.len(), *operands.first().ok_or_else(|| self.error(Rule::OperandCount))?);
+        let (count, result) =
+            (operands.len(), *operands.first().ok_or_else(|| self.error(Rule::OperandCount))?);
         for index in 1..count {
             let operands = self.function.operands(inst);
             let (input, place) = (operands[index], operands.get(index + 1).copied());
@@ -131,7 +141,9 @@ impl Emitter<'_> {
             if is_vector(function, input) { self.copied(input, class)? } else { input }
         } else if class == ClassId::VREG_1 {
             if input_class == class { input } else { self.copied_for_lanes(input, class)? }
-        } else if is_vector(function, input) && (wanted.is_av() || wanted.is_agpr() == is_agpr(function, input)) {
+        } else if is_vector(function, input)
+            && (wanted.is_av() || wanted.is_agpr() == is_agpr(function, input))
+        {
             self.resized(input, wanted.bits())?
         } else {
             let staged = if wanted.is_av() { function.target.equivalent_vgpr_class(class) } else { None };

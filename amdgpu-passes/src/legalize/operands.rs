@@ -6,7 +6,8 @@ use super::waterfall::{Repeat, is_repeatable_for};
 use crate::Result;
 use crate::ir::{Inst, Operand, RegOperand};
 use crate::query::{
-    commute, fits_alone, is_agpr, is_inline_constant, is_vector, source_indices, sources_fault, uses_constant_bus,
+    commute, fits_alone, is_agpr, is_inline_constant, is_vector, source_indices, sources_fault,
+    uses_constant_bus,
 };
 use crate::verify::Rule;
 use amdgpu_opcodes::{Encoding, Flags, OpName, ValueType, op};
@@ -28,7 +29,9 @@ impl Emitter<'_> {
         for index in opcode.num_defs()..self.function.operands(inst).len() {
             repeated |= self.legalize_source(inst, index)?;
         }
-        while let Some(rule) = sources_fault(self.function, self.function.opcode(inst), self.function.operands(inst)) {
+        while let Some(rule) =
+            sources_fault(self.function, self.function.opcode(inst), self.function.operands(inst))
+        {
             self.relieve_bus(inst, rule)?;
         }
         self.push(inst);
@@ -46,8 +49,10 @@ impl Emitter<'_> {
             return Some(class);
         }
         // The data operands of one access share a file.
-        let data = [OpName::vdst, OpName::vdata, OpName::data0, OpName::data1].map(|name| opcode.operand_index(name));
-        let in_agprs = || data.iter().flatten().map(|&index| is_agpr(function, function.operands(inst)[index]));
+        let data = [OpName::vdst, OpName::vdata, OpName::data0, OpName::data1]
+            .map(|name| opcode.operand_index(name));
+        let in_agprs =
+            || data.iter().flatten().map(|&index| is_agpr(function, function.operands(inst)[index]));
         let mixed = in_agprs().any(|agpr| agpr) && !in_agprs().all(|agpr| agpr);
         if mixed { function.target.equivalent_vgpr_class(class) } else { Some(class) }
     }
@@ -69,7 +74,9 @@ impl Emitter<'_> {
         }
         let class = self.function.target.class(required);
         if class.is_sgpr() && is_vector(self.function, operand) {
-            let divergent = self.known.is_some_and(|(uses, plan)| uses.def(operand).is_none_or(|def| plan.varies(def, inst)));
+            let divergent = self
+                .known
+                .is_some_and(|(uses, plan)| uses.def(operand).is_none_or(|def| plan.varies(def, inst)));
             if divergent && is_repeatable_for(self.function.opcode(inst), index) {
                 return Ok(true);
             }
@@ -79,7 +86,9 @@ impl Emitter<'_> {
         let operand = self.resized(operand, class.bits())?;
         self.replace_source(inst, index, operand);
         let in_class = operand.reg().is_none() || self.narrow(operand, required);
-        if in_class && fits_alone(self.function, self.function.opcode(inst), self.function.operands(inst), index) {
+        if in_class
+            && fits_alone(self.function, self.function.opcode(inst), self.function.operands(inst), index)
+        {
             return Ok(false);
         }
         let opcode = self.function.opcode(inst);
@@ -108,18 +117,23 @@ impl Emitter<'_> {
             _ => target.sgpr_class(bits),
         };
         let common = file.and_then(|file| target.common_subclass(file, required));
-        common.ok_or_else(|| self.error(format_args!("no register can be made of class {}", target.class_name(required))))
+        common.ok_or_else(|| {
+            self.error(format_args!("no register can be made of class {}", target.class_name(required)))
+        })
     }
 
     /// Moves a source into a new register. Other sources that repeat it get the same one.
     pub fn move_source(&mut self, inst: Inst, index: usize) -> Result<()> {
         let opcode = self.function.opcode(inst);
         let operand = self.function.operands(inst).get(index).copied().filter(|_| index >= opcode.num_defs());
-        let (operand, required) = operand.zip(self.required_class(inst, index)).ok_or_else(|| self.error(format_args!("operand {index} is no source that takes a register")))?;
+        let (operand, required) = operand
+            .zip(self.required_class(inst, index))
+            .ok_or_else(|| self.error(format_args!("operand {index} is no source that takes a register")))?;
         let class = self.class_for(required)?;
         let copy = self.copied(operand, class)?;
         let same = |other: &usize| {
-            as_source(self.function.operands(inst)[*other]) == as_source(operand) && self.required_class(inst, *other) == Some(required)
+            as_source(self.function.operands(inst)[*other]) == as_source(operand)
+                && self.required_class(inst, *other) == Some(required)
         };
         let places: SmallVec<[usize; 4]> = source_indices(opcode).filter(same).chain([index]).collect();
         places.into_iter().for_each(|place| self.replace_source(inst, place, copy));
@@ -151,10 +165,12 @@ impl Emitter<'_> {
         const VALUE: usize = 1;
         const LANE: usize = 2;
         let operands = self.function.operands(inst);
-        let inline = [VALUE, LANE].into_iter().filter(|&index| operands[index].reg().is_some()).find_map(|index| {
-            let value = self.constant(operands[index])?;
-            is_inline_constant(&self.function.target, value, ValueType::I32).then_some((index, Operand::Imm(value)))
-        });
+        let inline =
+            [VALUE, LANE].into_iter().filter(|&index| operands[index].reg().is_some()).find_map(|index| {
+                let value = self.constant(operands[index])?;
+                is_inline_constant(&self.function.target, value, ValueType::I32)
+                    .then_some((index, Operand::Imm(value)))
+            });
         let lane = as_source(operands[LANE]);
         let (index, value) = inline.unwrap_or_else(|| {
             self.emit(op::COPY, &[Operand::def(Reg::M0), lane]);
@@ -166,14 +182,20 @@ impl Emitter<'_> {
 
     fn legalize_result(&mut self, inst: Inst, index: usize) -> Result<()> {
         let result = self.function.operands(inst)[index];
-        let (Some(required), Some(reg)) = (self.required_class(inst, index), result.reg()) else { return Ok(()) };
+        let (Some(required), Some(reg)) = (self.required_class(inst, index), result.reg()) else {
+            return Ok(());
+        };
         if self.is_exempt(result) || self.narrow(result, required) {
             return Ok(());
         }
         let class = self.class_for(required)?;
         let temporary = self.function.new_vreg(class);
         self.function.operands_mut(inst)[index] = Operand::Reg(RegOperand { reg: temporary.into(), ..reg });
-        let copy = self.function.build_for(self.origin, op::COPY, &[Operand::def(reg.reg), Operand::read(temporary)]);
+        let copy = self.function.build_for(
+            self.origin,
+            op::COPY,
+            &[Operand::def(reg.reg), Operand::read(temporary)],
+        );
         self.legalize_copy(copy)
     }
 }

@@ -71,7 +71,9 @@ impl Plan {
         let moved = survey.choose_moves(&divergent);
         for inst in function.all_insts().filter(|inst| moved[inst.index()]) {
             match survey.roles[inst] {
-                Role::Stuck => return Err(function.error_at(inst, "its sources vary by lane, but its SCC can't")),
+                Role::Stuck => {
+                    return Err(function.error_at(inst, "its sources vary by lane, but its SCC can't"));
+                }
                 Role::Forward | Role::Alu | Role::Repeated => {
                     if let Some(result) = first_result(function, inst) {
                         changes[result] = Some(vector_class(function, inst, result)?);
@@ -119,13 +121,17 @@ pub(super) fn first_result(function: &Function, inst: Inst) -> Option<VReg> {
 }
 
 /// Gives a vector class to each scalar register that an instruction can only define in a vector file.
-fn correct_vector_results(function: &mut Function, changes: &mut SecondaryMap<VReg, Option<(ClassId, ClassId)>>) {
+fn correct_vector_results(
+    function: &mut Function,
+    changes: &mut SecondaryMap<VReg, Option<(ClassId, ClassId)>>,
+) {
     let target = function.target;
     let wrong = function.all_insts().filter_map(|inst| {
         let result = first_result(function, inst)?;
         let class = function.vregs[result].class.filter(|&class| target.class(class).is_sgpr())?;
         let required = function.opcode(inst).operands().first()?.class(&target)?;
-        (!target.class(required).has_sgprs()).then(|| Some((result, class, target.equivalent_vgpr_class(class)?)))?
+        (!target.class(required).has_sgprs())
+            .then(|| Some((result, class, target.equivalent_vgpr_class(class)?)))?
     });
     for (result, former, class) in wrong.collect::<Vec<_>>() {
         function.vregs[result].class = Some(class);
@@ -142,7 +148,8 @@ fn role(function: &Function, uses: &Uses, inst: Inst) -> Role {
     if scalar_result && is_forwarding(opcode) {
         return Role::Forward;
     }
-    let scalar_unit = opcode.is(Encoding::SALU | Encoding::SMRD) || scalar_result && opcode.is(Encoding::TRANS);
+    let scalar_unit =
+        opcode.is(Encoding::SALU | Encoding::SMRD) || scalar_result && opcode.is(Encoding::TRANS);
     if !scalar_unit {
         let one_lane = matches!(opcode, op::V_READFIRSTLANE_B32 | op::V_READLANE_B32);
         let per_lane = |operand| is_vector(function, Operand::Reg(operand)) || opcode.is(Encoding::VALU);
@@ -182,7 +189,8 @@ fn can_move(function: &Function, uses: &Uses, inst: Inst) -> bool {
 
 /// A phi or a sequence of AGPRs stays in AGPRs; all else goes to VGPRs.
 fn vector_class(function: &Function, inst: Inst, result: VReg) -> Result<(ClassId, ClassId)> {
-    let mut inputs = function.operands(inst)[1..].iter().filter(|&&input| is_vector(function, input)).peekable();
+    let mut inputs =
+        function.operands(inst)[1..].iter().filter(|&&input| is_vector(function, input)).peekable();
     let accumulates = matches!(function.opcode(inst), op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG)
         && inputs.peek().is_some()
         && inputs.all(|&input| is_agpr(function, input));
@@ -191,7 +199,9 @@ fn vector_class(function: &Function, inst: Inst, result: VReg) -> Result<(ClassI
         true => function.target.equivalent_agpr_class(class),
         false => function.target.equivalent_vgpr_class(class),
     });
-    former.zip(class).ok_or_else(|| function.error_at(inst, format_args!("no vector class can hold {result}")))
+    former
+        .zip(class)
+        .ok_or_else(|| function.error_at(inst, format_args!("no vector class can hold {result}")))
 }
 
 impl Survey<'_> {
@@ -200,18 +210,27 @@ impl Survey<'_> {
         let function = self.function;
         for (index, result) in function.reg_operands(inst).filter(|operand| operand.is_def()).enumerate() {
             let Some(reg) = result.virt() else { continue };
-            let becomes_vector = index == 0 && matches!(self.roles[inst], Role::Forward | Role::Alu | Role::Repeated);
+            let becomes_vector =
+                index == 0 && matches!(self.roles[inst], Role::Forward | Role::Alu | Role::Repeated);
             // Any other scalar result is a lane mask. Read as a number, that is the same for all lanes.
             let is_data = becomes_vector || is_vector(function, Operand::read(reg));
             for (user, _) in self.uses.readers(reg) {
-                let selects = || self.roles[user] == Role::Vector && self.mask_source(user).and_then(Operand::virt) == Some(reg);
+                let selects = || {
+                    self.roles[user] == Role::Vector
+                        && self.mask_source(user).and_then(Operand::virt) == Some(reg)
+                };
                 let carries = || matches!(function.opcode(user), op::S_ADD_CO_PSEUDO | op::S_SUB_CO_PSEUDO);
                 if self.roles[user] != Role::Fixed && (is_data || selects() || carries()) {
                     visit(user);
                 }
             }
         }
-        self.uses.scc_readers(inst).iter().copied().filter(|&user| self.roles[user] != Role::Fixed).for_each(visit);
+        self.uses
+            .scc_readers(inst)
+            .iter()
+            .copied()
+            .filter(|&user| self.roles[user] != Role::Fixed)
+            .for_each(visit);
     }
 
     /// Marks `pending` and their followers, as far as `enters` allows.

@@ -25,7 +25,9 @@ pub(super) enum Recipe {
 #[doc(alias = "getVALUOp")]
 pub fn valu_opcode(target: &Target, opcode: Opcode) -> Option<Opcode> {
     match recipe(target, opcode)? {
-        Recipe::Same(vector) | Recipe::Swapped(vector) | Recipe::Compare(vector) | Recipe::Carry(vector) => Some(vector),
+        Recipe::Same(vector) | Recipe::Swapped(vector) | Recipe::Compare(vector) | Recipe::Carry(vector) => {
+            Some(vector)
+        }
         Recipe::Halves(_) | Recipe::Sequence => None,
     }
 }
@@ -38,8 +40,10 @@ pub fn can_move_to_valu(target: &Target, opcode: Opcode) -> bool {
 
 pub(super) fn recipe(target: &Target, opcode: Opcode) -> Option<Recipe> {
     use Recipe::*;
-    let shift = |plain: Opcode, reversed| if plain.exists_on(target) { Same(plain) } else { Swapped(reversed) };
-    let add = |plain, carrying| if target.has(Feature::ADD_NO_CARRY_INSTS) { Same(plain) } else { Carry(carrying) };
+    let shift =
+        |plain: Opcode, reversed| if plain.exists_on(target) { Same(plain) } else { Swapped(reversed) };
+    let add =
+        |plain, carrying| if target.has(Feature::ADD_NO_CARRY_INSTS) { Same(plain) } else { Carry(carrying) };
     Some(match opcode {
         op::S_MOV_B32 => Same(op::V_MOV_B32_e32),
         op::S_MOV_B64 | op::S_MOV_B64_IMM_PSEUDO => Same(op::V_MOV_B64_PSEUDO),
@@ -49,8 +53,12 @@ pub(super) fn recipe(target: &Target, opcode: Opcode) -> Option<Recipe> {
         op::S_SUB_U32 | op::S_USUBO_PSEUDO => Carry(op::V_SUB_CO_U32_e64),
         op::S_ADDC_U32 | op::S_ADD_CO_PSEUDO => Carry(op::V_ADDC_U32_e64),
         op::S_SUBB_U32 | op::S_SUB_CO_PSEUDO => Carry(op::V_SUBB_U32_e64),
-        op::S_ADD_U64_PSEUDO | op::S_ADD_U64 if target.has(Feature::ADD_SUB_U64_INSTS) => Same(op::V_ADD_U64_e64),
-        op::S_SUB_U64_PSEUDO | op::S_SUB_U64 if target.has(Feature::ADD_SUB_U64_INSTS) => Same(op::V_SUB_U64_e64),
+        op::S_ADD_U64_PSEUDO | op::S_ADD_U64 if target.has(Feature::ADD_SUB_U64_INSTS) => {
+            Same(op::V_ADD_U64_e64)
+        }
+        op::S_SUB_U64_PSEUDO | op::S_SUB_U64 if target.has(Feature::ADD_SUB_U64_INSTS) => {
+            Same(op::V_SUB_U64_e64)
+        }
         op::S_MUL_U64 if op::V_MUL_U64_e64.exists_on(target) => Same(op::V_MUL_U64_e64),
         op::S_MUL_I32 => Same(op::V_MUL_LO_U32_e64),
         op::S_MUL_HI_U32 => Same(op::V_MUL_HI_U32_e64),
@@ -116,11 +124,15 @@ pub(super) fn recipe(target: &Target, opcode: Opcode) -> Option<Recipe> {
         op::S_NAND_B32 | op::S_NOR_B32 | op::S_XNOR_B32 | op::S_ANDN2_B32 | op::S_ORN2_B32 => Sequence,
         op::S_SEXT_I32_I8 | op::S_SEXT_I32_I16 | op::S_BFE_U32 | op::S_BFE_I32 | op::S_BFE_I64 => Sequence,
         op::S_BREV_B64 | op::S_BCNT1_I32_B64 | op::S_FF1_I32_B64 | op::S_FLBIT_I32_B64 => Sequence,
-        op::S_PACK_LL_B32_B16 | op::S_PACK_LH_B32_B16 | op::S_PACK_HL_B32_B16 | op::S_PACK_HH_B32_B16 => Sequence,
+        op::S_PACK_LL_B32_B16 | op::S_PACK_LH_B32_B16 | op::S_PACK_HL_B32_B16 | op::S_PACK_HH_B32_B16 => {
+            Sequence
+        }
         op::S_BITCMP0_B32 | op::S_BITCMP1_B32 => Sequence,
 
         _ if opcode.is(Encoding::SOPC) => Compare(float_twin(target, opcode)?),
-        _ if opcode.is(Encoding::SOP1 | Encoding::SOP2 | Encoding::TRANS) => Same(float_twin(target, opcode)?),
+        _ if opcode.is(Encoding::SOP1 | Encoding::SOP2 | Encoding::TRANS) => {
+            Same(float_twin(target, opcode)?)
+        }
         _ => return None,
     })
 }
@@ -129,7 +141,7 @@ pub(super) fn recipe(target: &Target, opcode: Opcode) -> Option<Recipe> {
 fn float_twin(target: &Target, opcode: Opcode) -> Option<Opcode> {
     let name = opcode.name();
     let stem = name.strip_prefix("S_").or_else(|| name.strip_prefix("V_S_")?.strip_suffix("_e64"))?;
-    let form = match (stem.contains("_F16"), has_half_registers(target)) {
+    let form = match (stem.contains("_F16"), target.uses_true16()) {
         (true, true) => "_t16",
         (true, false) => "_fake16",
         (false, _) => stem.contains("_F32").then_some("")?,
@@ -137,17 +149,14 @@ fn float_twin(target: &Target, opcode: Opcode) -> Option<Opcode> {
     Opcode::from_name(format!("V_{stem}{form}_e64"))
 }
 
-/// Whether 16-bit values live in halves of VGPRs.
-pub(super) fn has_half_registers(target: &Target) -> bool {
-    target.has(Feature::TRUE16) && target.has(Feature::REAL_TRUE16)
-}
-
 /// Whether `opcode` sets SCC exactly when its result isn't 0.
 pub(super) fn scc_tests_result(opcode: Opcode) -> bool {
     const OPERATIONS: [&str; 15] = [
-        "AND", "OR", "XOR", "NOT", "NAND", "NOR", "XNOR", "ANDN2", "ORN2", "LSHL", "LSHR", "ASHR", "BFE", "BCNT1", "ABS",
+        "AND", "OR", "XOR", "NOT", "NAND", "NOR", "XNOR", "ANDN2", "ORN2", "LSHL", "LSHR", "ASHR", "BFE",
+        "BCNT1", "ABS",
     ];
-    opcode == op::S_ABSDIFF_I32 || opcode.name().split('_').nth(1).is_some_and(|word| OPERATIONS.contains(&word))
+    opcode == op::S_ABSDIFF_I32
+        || opcode.name().split('_').nth(1).is_some_and(|word| OPERATIONS.contains(&word))
 }
 
 /// Whether the vector form of `opcode` can give its SCC as a lane mask.

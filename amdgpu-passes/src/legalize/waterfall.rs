@@ -23,7 +23,8 @@ pub(super) struct Repeat {
 /// Whether a loop gives operand `index` its meaning for each lane: descriptors, addresses and callees.
 pub(super) fn is_repeatable_for(opcode: Opcode, index: usize) -> bool {
     use OpName::*;
-    let is_address = matches!(opcode.operands()[index].name, Some(srsrc | rsrc | ssamp | samp | soffset | saddr));
+    let is_address =
+        matches!(opcode.operands()[index].name, Some(srsrc | rsrc | ssamp | samp | soffset | saddr));
     is_address && opcode.is(Encoding::VMEM) || matches!(opcode, op::SI_CALL_ISEL | op::SI_CALL)
 }
 
@@ -43,7 +44,8 @@ pub(super) fn build_loops(function: &mut Function, repeats: &[Repeat]) -> Result
             let Some(&last) = lasts.get(&user) else { continue };
             emitter.origin = user;
             let body = extent(emitter.function, &insts, position, last).filter(|body| body.start >= done);
-            let body = body.ok_or_else(|| emitter.error("a call with a divergent callee needs its own call frame"))?;
+            let body =
+                body.ok_or_else(|| emitter.error("a call with a divergent callee needs its own call frame"))?;
             insts[done..body.start].iter().for_each(|&inst| emitter.push(inst));
             done = body.end;
             block = emitter.waterfall(block, &insts[body], scc_live[done])?;
@@ -69,7 +71,8 @@ pub(super) fn build_loops(function: &mut Function, repeats: &[Repeat]) -> Result
 fn scc_liveness(function: &Function, block: Block, insts: &[Inst]) -> Vec<bool> {
     let mut live = vec![is_scc_live_out(function, block); insts.len() + 1];
     for (position, &inst) in insts.iter().enumerate().rev() {
-        live[position] = function.reads(inst, Reg::SCC) || live[position + 1] && !function.writes(inst, Reg::SCC);
+        live[position] =
+            function.reads(inst, Reg::SCC) || live[position + 1] && !function.writes(inst, Reg::SCC);
     }
     live
 }
@@ -77,7 +80,9 @@ fn scc_liveness(function: &Function, block: Block, insts: &[Inst]) -> Vec<bool> 
 /// The positions that go into the loop. A call takes along its frame, its arguments and its results.
 fn extent(function: &Function, insts: &[Inst], position: usize, last: Inst) -> Option<Range<usize>> {
     let user = insts[position];
-    let after = |found: &dyn Fn(Inst) -> bool| insts[position..].iter().position(|&inst| found(inst)).map(|at| position + at + 1);
+    let after = |found: &dyn Fn(Inst) -> bool| {
+        insts[position..].iter().position(|&inst| found(inst)).map(|at| position + at + 1)
+    };
     if !matches!(function.opcode(user), op::SI_CALL_ISEL | op::SI_CALL) {
         return Some(position..after(&|inst| inst == last)?);
     }
@@ -115,7 +120,10 @@ impl Emitter<'_> {
 
         let matching = self.pick_values()?;
         self.function.vregs[lanes_left].hint = matching.reg().map(|mask| mask.reg);
-        self.emit(self.for_wave(op::S_AND_SAVEEXEC_B32, op::S_AND_SAVEEXEC_B64), &[Operand::def(lanes_left), matching]);
+        self.emit(
+            self.for_wave(op::S_AND_SAVEEXEC_B32, op::S_AND_SAVEEXEC_B64),
+            &[Operand::def(lanes_left), matching],
+        );
         self.function[header].insts = self.take();
 
         body.into_iter().for_each(|inst| self.push(inst));
@@ -134,9 +142,11 @@ impl Emitter<'_> {
     /// The positions of the vector registers that stand in scalar operands, with the class wanted.
     fn divergent_operands(&self) -> SmallVec<[(usize, ClassId); 2]> {
         let (function, opcode) = (&*self.function, self.function.opcode(self.origin));
-        let operands = opcode.operands().iter().zip(function.operands(self.origin)).enumerate().skip(opcode.num_defs());
+        let operands =
+            opcode.operands().iter().zip(function.operands(self.origin)).enumerate().skip(opcode.num_defs());
         let found = operands.filter_map(|(index, (facts, &operand))| {
-            let class = facts.class(&function.target).filter(|&class| function.target.class(class).is_sgpr())?;
+            let class =
+                facts.class(&function.target).filter(|&class| function.target.class(class).is_sgpr())?;
             is_vector(function, operand).then_some((index, class))
         });
         found.collect()
@@ -145,10 +155,13 @@ impl Emitter<'_> {
     /// Parts `body` into the instructions that the divergent operands depend on, and the rest.
     fn split_off_operands(&self, body: &[Inst]) -> (Vec<Inst>, Vec<Inst>) {
         let function = &*self.function;
-        let operands = self.divergent_operands().into_iter().map(|(index, _)| function.operands(self.origin)[index]);
+        let operands =
+            self.divergent_operands().into_iter().map(|(index, _)| function.operands(self.origin)[index]);
         let mut needed: FxHashSet<_> = operands.filter_map(Operand::virt).collect();
         let (mut before, mut rest): (Vec<Inst>, Vec<Inst>) = body.iter().rev().partition(|&&inst| {
-            let feeds = function.reg_operands(inst).any(|reg| reg.is_def() && reg.virt().is_some_and(|reg| needed.contains(&reg)));
+            let feeds = function
+                .reg_operands(inst)
+                .any(|reg| reg.is_def() && reg.virt().is_some_and(|reg| needed.contains(&reg)));
             needed.extend(function.reg_operands(inst).filter(|_| feeds).filter_map(|reg| reg.virt()));
             feeds
         });
@@ -168,13 +181,16 @@ impl Emitter<'_> {
                 let same = self.pick_dwords(vector, first..dwords.min(first + 2), &mut lanes)?;
                 matching = Some(matching.map_or(same, |earlier| {
                     let both = self.new_mask();
-                    self.emit(self.for_wave(op::S_AND_B32, op::S_AND_B64), &[Operand::def(both), earlier, same]);
+                    self.emit(
+                        self.for_wave(op::S_AND_B32, op::S_AND_B64),
+                        &[Operand::def(both), earlier, same],
+                    );
                     Operand::read(both)
                 }));
             }
             let scalar = self.function.new_vreg(self.class_for(required)?);
             match lanes[..] {
-                [lane] => drop(self.emit(op::COPY, &[Operand::def(scalar), lane])),
+                [lane] => _ = self.emit(op::COPY, &[Operand::def(scalar), lane]),
                 _ => self.join(Operand::def(scalar), &lanes),
             }
             self.replace_source(self.origin, index, Operand::read(scalar));
@@ -183,7 +199,12 @@ impl Emitter<'_> {
     }
 
     /// Reads one or two dwords of `vector` into `lanes`, and compares all lanes with them.
-    fn pick_dwords(&mut self, vector: Operand, channels: Range<u16>, lanes: &mut SmallVec<[Operand; 8]>) -> Result<Operand> {
+    fn pick_dwords(
+        &mut self,
+        vector: Operand,
+        channels: Range<u16>,
+        lanes: &mut SmallVec<[Operand; 8]>,
+    ) -> Result<Operand> {
         let whole = self.bits(vector).unwrap_or(32) / 32;
         let part = |emitter: &Self, first, dwords| match dwords == whole {
             true => Ok(vector),
@@ -203,7 +224,10 @@ impl Emitter<'_> {
             }
         };
         let same = self.new_mask();
-        self.alu(compare, &[Operand::def(same), picked, part(self, channels.start, channels.end - channels.start)?])?;
+        self.alu(
+            compare,
+            &[Operand::def(same), picked, part(self, channels.start, channels.end - channels.start)?],
+        )?;
         Ok(Operand::read(same))
     }
 }

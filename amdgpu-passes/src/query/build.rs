@@ -54,7 +54,10 @@ pub fn build_move(function: &mut Function, destination: impl Into<AnyReg>, sourc
     }
     let target = function.target;
     let mut opcode = move_opcode(&target, reg_class(function, destination)?)?;
-    if source.imm().is_some_and(|value| opcode.operands().len() == 2 && !is_constant_legal(&target, opcode, 1, value)) {
+    if source
+        .imm()
+        .is_some_and(|value| opcode.operands().len() == 2 && !is_constant_legal(&target, opcode, 1, value))
+    {
         opcode = (opcode == op::S_MOV_B64).then_some(op::S_MOV_B64_IMM_PSEUDO)?;
     }
     let operands = match opcode.operands().len() {

@@ -65,7 +65,9 @@ pub(crate) fn sources_fault(function: &Function, opcode: Opcode, operands: &[Ope
     if literal.is_some() && opcode.is(Encoding::VOP3) && !function.target.has(Feature::VOP3_LITERAL) {
         return Some(Rule::LiteralInVop3);
     }
-    let named = |reg: Reg| scalars.iter().any(|scalar| matches!(scalar.0, AnyReg::Phys(other) if other.overlaps(reg)));
+    let named = |reg: Reg| {
+        scalars.iter().any(|scalar| matches!(scalar.0, AnyReg::Phys(other) if other.overlaps(reg)))
+    };
     let unnamed = implicit_scalar(opcode, operands).is_some_and(|reg| !named(reg));
     let reads = scalars.len() + usize::from(literal.is_some()) + usize::from(unnamed);
     (reads > constant_bus_limit(&function.target, opcode)).then_some(Rule::ConstantBus)

@@ -14,7 +14,9 @@ pub fn commute(function: &mut Function, inst: Inst) -> bool {
         return false;
     };
     let mut operands = SmallVec::<[Operand; 16]>::from_slice(function.operands(inst));
-    let pair = |a, b| opcode.operand_index(a).zip(opcode.operand_index(b)).filter(|&(a, b)| a.max(b) < operands.len());
+    let pair = |a, b| {
+        opcode.operand_index(a).zip(opcode.operand_index(b)).filter(|&(a, b)| a.max(b) < operands.len())
+    };
     let Some((first, second)) = pair(OpName::src0, OpName::src1) else { return false };
     let modifiers = pair(OpName::src0_modifiers, OpName::src1_modifiers);
     let selects = pair(OpName::src0_sel, OpName::src1_sel);

@@ -51,7 +51,9 @@ pub fn is_inline_constant(target: &Target, value: i64, ty: ValueType) -> bool {
             && (integer((value as i16).into()) || float(format, (value as u16).into()))
     };
     match ty {
-        ValueType::I32 | ValueType::F32 | ValueType::V2I16 | ValueType::V2I32 | ValueType::V2F32 => dword(&F32),
+        ValueType::I32 | ValueType::F32 | ValueType::V2I16 | ValueType::V2I32 | ValueType::V2F32 => {
+            dword(&F32)
+        }
         ValueType::I64 | ValueType::F64 => integer(value) || float(&F64, value as u64),
         ValueType::I16 => integer(value),
         ValueType::F16 => half(&F16),
@@ -73,7 +75,9 @@ pub fn is_literal_constant(target: &Target, operand: Operand, kind: OperandKind)
     match (operand, kind) {
         (Operand::Reg(_) | Operand::Slot(_), _) => false,
         (_, OperandKind::Literal(_)) => true,
-        (Operand::Imm(value), _) => kind.value_type().is_some_and(|ty| !is_inline_constant(target, value, ty)),
+        (Operand::Imm(value), _) => {
+            kind.value_type().is_some_and(|ty| !is_inline_constant(target, value, ty))
+        }
         _ => kind.value_type().is_some(),
     }
 }
@@ -105,7 +109,9 @@ fn takes_inline_constants(target: &Target, opcode: Opcode, name: Option<OpName>)
     match opcode {
         op::V_S_EXP_F16_e64 | op::V_S_LOG_F16_e64 | op::V_S_RCP_F16_e64 | op::V_S_RSQ_F16_e64 => false,
         op::V_S_SQRT_F16_e64 => false,
-        _ if opcode.is(Encoding::MAI) => name != Some(OpName::src2) || !target.has(Feature::MFMA_INLINE_LITERAL_BUG),
+        _ if opcode.is(Encoding::MAI) => {
+            name != Some(OpName::src2) || !target.has(Feature::MFMA_INLINE_LITERAL_BUG)
+        }
         _ => !opcode.is(Encoding::SDWA),
     }
 }

@@ -25,7 +25,12 @@ pub(crate) fn fits_alone(function: &Function, opcode: Opcode, operands: &[Operan
 }
 
 /// The rule that operand `index` breaks by itself, if any.
-pub(crate) fn operand_fault(function: &Function, opcode: Opcode, operands: &[Operand], index: usize) -> Option<Rule> {
+pub(crate) fn operand_fault(
+    function: &Function,
+    opcode: Opcode,
+    operands: &[Operand],
+    index: usize,
+) -> Option<Rule> {
     use OperandKind::*;
     let (facts, operand) = (opcode.operands().get(index)?, operands[index]);
     let Operand::Reg(reg) = operand else {
@@ -57,12 +62,19 @@ pub(crate) fn operand_fault(function: &Function, opcode: Opcode, operands: &[Ope
 }
 
 /// The vector sources whose class has scalar registers that some processors can't read there.
-fn scalar_source_fault(function: &Function, opcode: Opcode, operands: &[Operand], index: usize) -> Option<Rule> {
+fn scalar_source_fault(
+    function: &Function,
+    opcode: Opcode,
+    operands: &[Operand],
+    index: usize,
+) -> Option<Rule> {
     const SELECTS_HIGH_DWORD: i64 = 0b1100;
     let target = &function.target;
     match opcode {
         op::V_ACCVGPR_WRITE_B32_e64 => (!target.has(Feature::GFX90A_INSTS)).then_some(Rule::ScalarToAgpr),
-        op::V_PK_ADD_F32 | op::V_PK_MUL_F32 | op::V_PK_FMA_F32 if target.generation() >= Generation::Gfx12 => {
+        op::V_PK_ADD_F32 | op::V_PK_MUL_F32 | op::V_PK_FMA_F32
+            if target.generation() >= Generation::Gfx12 =>
+        {
             let modifiers = operands.get(index.checked_sub(1)?)?.imm()?;
             (modifiers & SELECTS_HIGH_DWORD != 0).then_some(Rule::PackedScalar)
         }

@@ -16,8 +16,8 @@ pub use constants::{is_constant_legal, is_inline_constant, is_literal_constant};
 pub use legal::is_operand_legal;
 pub use reaching::find_reaching_def;
 pub use registers::{
-    Fit, can_read_vgpr, class_fit, is_safe_to_move_defs, is_scalar, is_uniform_reg, is_vector, operand_class,
-    operand_reg_class, reg_class,
+    Fit, can_read_vgpr, class_fit, is_safe_to_move_defs, is_scalar, is_uniform_reg, is_vector, operand_bits,
+    operand_class, operand_reg_class, reg_class,
 };
 
 pub(crate) use bus::{source_indices, sources_fault};

@@ -8,7 +8,13 @@ use rustc_hash::FxHashSet;
 /// `None` if paths disagree, if the last write is partial, or if the value comes from the caller.
 /// The search visits only the blocks between the two.
 #[doc(alias = "findReachingDef")]
-pub fn find_reaching_def(function: &Function, cfg: &Cfg, block: Block, position: usize, read: RegOperand) -> Option<Inst> {
+pub fn find_reaching_def(
+    function: &Function,
+    cfg: &Cfg,
+    block: Block,
+    position: usize,
+    read: RegOperand,
+) -> Option<Inst> {
     let mut found = None;
     let mut seen = FxHashSet::default();
     let mut pending = vec![(block, position)];
@@ -18,7 +24,9 @@ pub fn find_reaching_def(function: &Function, cfg: &Cfg, block: Block, position:
             Some((inst, true)) if found.is_none_or(|other| other == inst) => found = Some(inst),
             Some(_) => return None,
             None if function.layout.first() == Some(&block) => return None,
-            None => pending.extend(cfg.preds(block).iter().filter(|&&pred| seen.insert(pred)).map(|&pred| (pred, usize::MAX))),
+            None => pending.extend(
+                cfg.preds(block).iter().filter(|&&pred| seen.insert(pred)).map(|&pred| (pred, usize::MAX)),
+            ),
         }
     }
     found
@@ -39,7 +47,9 @@ fn overwrites(function: &Function, inst: Inst, read: RegOperand) -> Option<bool>
             let overlaps = written.start < wanted.end && wanted.start < written.end;
             overlaps.then_some(written.start <= wanted.start && wanted.end <= written.end)
         }
-        (_, AnyReg::Phys(reg)) => function.preserved_by(operand).filter(|kept| !kept.contains(reg)).map(|_| false),
+        (_, AnyReg::Phys(reg)) => {
+            function.preserved_by(operand).filter(|kept| !kept.contains(reg)).map(|_| false)
+        }
         _ => None,
     });
     effects.max()

@@ -21,17 +21,29 @@ pub fn operand_reg_class(function: &Function, operand: RegOperand) -> Option<Cla
     if operand.sub.is_whole() { Some(class) } else { function.target.sub_reg_class(class, operand.sub) }
 }
 
+/// The width in bits of the part of its register that `operand` names.
+pub fn operand_bits(function: &Function, operand: Operand) -> Option<u16> {
+    let operand = operand.reg()?;
+    match operand.reg {
+        AnyReg::Phys(reg) => Some(reg.bits()),
+        _ if !operand.sub.is_whole() => Some(operand.sub.halves() * 16),
+        reg => Some(function.target.class(reg_class(function, reg)?).bits()),
+    }
+}
+
 /// The class that the opcode asks of operand `index`, or failing that, the class of the register there.
 #[doc(alias = "getOpRegClass")]
 pub fn operand_class(function: &Function, inst: Inst, index: usize) -> Option<ClassId> {
-    let required = function.opcode(inst).operands().get(index).and_then(|facts| facts.class(&function.target));
+    let required =
+        function.opcode(inst).operands().get(index).and_then(|facts| facts.class(&function.target));
     required.or_else(|| reg_class(function, function.operands(inst).get(index)?.reg()?.reg))
 }
 
 /// Whether operand `index` can be a VGPR. A copy, a phi or a sequence can read one if it writes one.
 #[doc(alias = "canReadVGPR")]
 pub fn can_read_vgpr(function: &Function, inst: Inst, index: usize) -> bool {
-    let follows_result = matches!(function.opcode(inst), op::COPY | op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG);
+    let follows_result =
+        matches!(function.opcode(inst), op::COPY | op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG);
     let class = operand_class(function, inst, if follows_result { 0 } else { index });
     class.is_some_and(|class| function.target.class(class).has_vgprs())
 }
@@ -96,15 +108,10 @@ pub fn class_fit(function: &Function, operand: RegOperand, required: ClassId) ->
         AnyReg::Virt(reg) => function.vregs[reg].class,
     };
     let Some(class) = class else { return Fit::No };
-    if operand_reg_class(function, operand).is_some_and(|part| target.is_subclass(part, required)) {
+    if target.has_parts_in(class, required, operand.sub) {
         return Fit::Yes;
     }
-    let narrowed = match operand.sub.is_whole() {
-        true => target.common_subclass(class, required),
-        false => target.matching_super_class(class, required, operand.sub),
-    };
-    match narrowed {
-        Some(narrowed) if narrowed == class => Fit::Yes,
+    match target.matching_super_class(class, required, operand.sub) {
         Some(narrowed) if target.class(narrowed).is_allocatable() => Fit::Narrowed(narrowed),
         _ => Fit::No,
     }

@@ -22,12 +22,14 @@ pub(super) fn check(subject: &Subject) -> Verdict {
         subject.require(is_dpp_control_legal(subject), Rule::DppControl)?;
     }
     if opcode.is(Encoding::SOPK) && !opcode.has(Flags::BRANCH) {
-        let unsigned = opcode.name().starts_with("S_GETREG") || opcode.has(Flags::COMPARE) && opcode.name().ends_with("U32");
+        let unsigned = opcode.name().starts_with("S_GETREG")
+            || opcode.has(Flags::COMPARE) && opcode.name().ends_with("U32");
         let range = if unsigned { 0..=0xffff } else { -0x8000..=0x7fff };
         subject.require(range.contains(&subject.field(OpName::simm16)), Rule::ShortImmediate)?;
     }
     if opcode.is(Encoding::SALU) && subject.function.reads(subject.inst, Reg::SRC_FLAT_SCRATCH_BASE_HI) {
-        let reads_half = subject.operands.iter().any(|operand| operand.phys() == Some(Reg::SRC_FLAT_SCRATCH_BASE_HI));
+        let reads_half =
+            subject.operands.iter().any(|operand| operand.phys() == Some(Reg::SRC_FLAT_SCRATCH_BASE_HI));
         let wide = opcode.operand_index(OpName::sdst).is_some_and(|index| subject.dwords_at(index) == 2)
             || matches!(opcode, op::S_BITCMP0_B64 | op::S_BITCMP1_B64);
         subject.require(!(reads_half && wide), Rule::ScratchBaseHigh)?;
@@ -41,10 +43,12 @@ pub(super) fn check(subject: &Subject) -> Verdict {
 }
 
 fn check_div_scale(subject: &Subject) -> Verdict {
-    let sources = [OpName::src0, OpName::src1, OpName::src2].map(|name| Some(subject.named(name)?.reg()?.reg));
+    let sources =
+        [OpName::src0, OpName::src1, OpName::src2].map(|name| Some(subject.named(name)?.reg()?.reg));
     let repeats = sources.contains(&None) || sources[1..].contains(&sources[0]);
     let modifiers = [OpName::src0_modifiers, OpName::src1_modifiers, OpName::src2_modifiers];
-    subject.require(repeats && modifiers.iter().all(|&name| subject.field(name) & ABSOLUTE == 0), Rule::DivScale)
+    subject
+        .require(repeats && modifiers.iter().all(|&name| subject.field(name) & ABSOLUTE == 0), Rule::DivScale)
 }
 
 /// The array must be an implicit source, and also an implicit result if `element` is written.
@@ -57,7 +61,8 @@ fn check_relative_move(subject: &Subject, element: OpName) -> Verdict {
         })
     };
     let arrays = subject.function.reg_operands(subject.inst).filter(|reg| reg.is_implicit() && !reg.is_def());
-    let named = { arrays }.any(|array| holds_element(array) && (element == OpName::src0 || array.tied_def.is_some()));
+    let named =
+        { arrays }.any(|array| holds_element(array) && (element == OpName::src0 || array.tied_def.is_some()));
     subject.require(named, Rule::RelativeMove)
 }
 
@@ -69,7 +74,10 @@ fn check_sdwa(subject: &Subject) -> Verdict {
     let is_compare = opcode.without_sdwa().is_some_and(|plain| plain.is(Encoding::VOPC));
     let from_fp8 = matches!(
         opcode,
-        op::V_CVT_F32_FP8_sdwa | op::V_CVT_F32_BF8_sdwa | op::V_CVT_PK_F32_FP8_sdwa | op::V_CVT_PK_F32_BF8_sdwa
+        op::V_CVT_F32_FP8_sdwa
+            | op::V_CVT_F32_BF8_sdwa
+            | op::V_CVT_PK_F32_FP8_sdwa
+            | op::V_CVT_PK_F32_BF8_sdwa
     );
     let legal = selects.iter().all(|&name| (0..=WHOLE_DWORD).contains(&subject.field(name)))
         && (subject.field(OpName::omod) == 0 || subject.has(Feature::SDWA_OMOD))
@@ -79,21 +87,31 @@ fn check_sdwa(subject: &Subject) -> Verdict {
     for index in source_indices(opcode) {
         subject.require_at(index, subject.operands[index].reg().is_some(), Rule::SdwaOperand)?;
     }
-    let kept = subject.function.reg_operands(subject.inst).find(|reg| reg.is_implicit() && reg.tied_def == Some(0));
-    let same_register = |kept: RegOperand| kept.phys().is_none_or(|reg| subject.operands[0].phys() == Some(reg));
-    subject.require(subject.field(OpName::dst_unused) != PRESERVE_UNUSED || kept.is_some_and(same_register), Rule::SdwaPreserve)
+    let kept =
+        subject.function.reg_operands(subject.inst).find(|reg| reg.is_implicit() && reg.tied_def == Some(0));
+    let same_register =
+        |kept: RegOperand| kept.phys().is_none_or(|reg| subject.operands[0].phys() == Some(reg));
+    subject.require(
+        subject.field(OpName::dst_unused) != PRESERVE_UNUSED || kept.is_some_and(same_register),
+        Rule::SdwaPreserve,
+    )
 }
 
 fn is_dpp_control_legal(subject: &Subject) -> bool {
     let Subject { function, inst, opcode, .. } = *subject;
     let has_row_share = function.target.generation() >= Generation::Gfx10;
-    let is_wide = |index| operand_class(function, inst, index).is_some_and(|id| {
-        let class = function.target.class(id);
-        class.is_vgpr() && class.dwords() == 2
-    });
+    let is_wide = |index| {
+        operand_class(function, inst, index).is_some_and(|id| {
+            let class = function.target.class(id);
+            class.is_vgpr() && class.dwords() == 2
+        })
+    };
     let wide_multiply = matches!(
         opcode,
-        op::V_MUL_LO_U32_e64_dpp | op::V_MUL_HI_U32_e64_dpp | op::V_MUL_HI_I32_e64_dpp | op::V_MAD_U32_e64_dpp
+        op::V_MUL_LO_U32_e64_dpp
+            | op::V_MUL_HI_U32_e64_dpp
+            | op::V_MUL_HI_I32_e64_dpp
+            | op::V_MAD_U32_e64_dpp
     );
     // The 64-bit unit has only the patterns that share one lane with its row.
     let on_wide_unit = subject.has(Feature::DPP_64BIT)

@@ -13,17 +13,26 @@ pub(super) fn check(subject: &Subject) -> Verdict {
         return Ok(());
     }
     check_data_files(subject)?;
-    if opcode.is(Encoding::SMRD) && opcode.has(Flags::MAY_STORE) && function.target.generation() == Generation::Gfx8 {
+    if opcode.is(Encoding::SMRD)
+        && opcode.has(Flags::MAY_STORE)
+        && function.target.generation() == Generation::Gfx8
+    {
         let in_m0 = subject.named(OpName::soffset).is_none_or(|offset| offset.phys() == Some(Reg::M0));
         subject.require(in_m0, Rule::ScalarStoreOffset)?;
     }
     if opcode.is(Encoding::FLAT) {
-        subject.require(subject.field(OpName::offset) == 0 || subject.has(Feature::FLAT_INST_OFFSETS), Rule::FlatOffset)?;
+        subject.require(
+            subject.field(OpName::offset) == 0 || subject.has(Feature::FLAT_INST_OFFSETS),
+            Rule::FlatOffset,
+        )?;
     }
     subject.require(subject.field(OpName::gds) == 0 || subject.has(Feature::GDS), Rule::Gds)?;
     if subject.field(OpName::cpol) & SCALE_OFFSET != 0 {
         let scalable = match opcode.is(Encoding::FLAT) {
-            true => opcode.has_operand(OpName::vaddr) && (opcode.is(Encoding::FLAT_SCRATCH) || opcode.has_operand(OpName::saddr)),
+            true => {
+                opcode.has_operand(OpName::vaddr)
+                    && (opcode.is(Encoding::FLAT_SCRATCH) || opcode.has_operand(OpName::saddr))
+            }
             false => opcode.is(Encoding::SMRD) && !opcode.name().contains("BUFFER"),
         };
         subject.require(scalable && subject.has(Feature::GFX1250_INSTS), Rule::ScaledOffset)?;
@@ -42,7 +51,8 @@ pub(super) fn check(subject: &Subject) -> Verdict {
 
 fn check_data_files(subject: &Subject) -> Verdict {
     let data = [OpName::vdst, OpName::vdata, OpName::data0, OpName::data1];
-    let registers = data.iter().filter_map(|&name| subject.named(name).filter(|operand| operand.reg().is_some()));
+    let registers =
+        data.iter().filter_map(|&name| subject.named(name).filter(|operand| operand.reg().is_some()));
     let mut in_agprs = registers.map(|operand| is_agpr(subject.function, operand));
     if subject.has(Feature::GFX90A_INSTS) {
         let first = in_agprs.next();
@@ -55,12 +65,15 @@ fn check_data_files(subject: &Subject) -> Verdict {
 /// Where tuples are aligned, these operands are too, even if they are one dword.
 fn check_even(subject: &Subject, name: OpName) -> Verdict {
     let Subject { function, .. } = *subject;
-    let Some(operand) = subject.named(name).and_then(Operand::reg).filter(|_| subject.has(Feature::VGPR_ALIGN2)) else {
+    let Some(operand) =
+        subject.named(name).and_then(Operand::reg).filter(|_| subject.has(Feature::VGPR_ALIGN2))
+    else {
         return Ok(());
     };
     let even = match operand.reg {
         AnyReg::Virt(reg) => {
-            let in_tuple = function.vregs[reg].class.is_some_and(|class| function.target.class(class).dwords() > 1);
+            let in_tuple =
+                function.vregs[reg].class.is_some_and(|class| function.target.class(class).dwords() > 1);
             in_tuple && operand.sub.first_half() % 4 == 0
         }
         AnyReg::Phys(reg) => reg.index() % 2 == 0,
@@ -74,17 +87,21 @@ fn check_image(subject: &Subject) -> Verdict {
     let accesses = opcode.has(Flags::MAY_LOAD | Flags::MAY_STORE);
     subject.require(!accesses || !function[inst].memory.is_empty(), Rule::ImageMemory)?;
     if let Some(data) = opcode.operand_index(OpName::vdata).filter(|_| !opcode.has(Flags::MAY_STORE)) {
-        let channels = if opcode.is(Encoding::GATHER4) { 4 } else { subject.field(OpName::dmask).count_ones() };
+        let channels =
+            if opcode.is(Encoding::GATHER4) { 4 } else { subject.field(OpName::dmask).count_ones() };
         let packed = subject.field(OpName::d16) != 0 && !subject.has(Feature::UNPACKED_D16_VMEM);
         let status = subject.field(OpName::tfe) != 0 || subject.field(OpName::lwe) != 0;
         let dwords = if packed { channels.div_ceil(2) } else { channels } + u32::from(status);
         subject.require(i64::from(dwords) <= subject.dwords_at(data), Rule::ImageResult)?;
     }
     let resource = opcode.operand_index(OpName::srsrc).or(opcode.operand_index(OpName::rsrc));
-    if let Some((first, end)) = opcode.operand_index(OpName::vaddr0).zip(resource).filter(|_| opcode.has_operand(OpName::dim)) {
+    if let Some((first, end)) =
+        opcode.operand_index(OpName::vaddr0).zip(resource).filter(|_| opcode.has_operand(OpName::dim))
+    {
         let given: i64 = (first..end).map(|index| subject.dwords_at(index)).sum();
         // No tuple has 13 to 15 dwords.
-        let needed = address_dwords(subject).map(|dwords| if dwords > 12 && end - first == 1 { 16 } else { dwords });
+        let needed =
+            address_dwords(subject).map(|dwords| if dwords > 12 && end - first == 1 { 16 } else { dwords });
         subject.require(needed.map(i64::from) == Some(given), Rule::ImageAddress)?;
     }
     Ok(())
@@ -95,7 +112,8 @@ fn address_dwords(subject: &Subject) -> Option<u32> {
     /// For each `dim`: the coordinates, and those of them that have gradients.
     const DIMENSIONS: [(u32, u32); 8] = [(1, 1), (2, 2), (3, 3), (3, 2), (2, 1), (3, 2), (3, 2), (4, 2)];
     let &(coordinates, axes) = DIMENSIONS.get(usize::try_from(subject.field(OpName::dim)).ok()?)?;
-    let count = |words: &[&str]| subject.opcode.name().split('_').filter(|word| words.contains(word)).count() as u32;
+    let count =
+        |words: &[&str]| subject.opcode.name().split('_').filter(|word| words.contains(word)).count() as u32;
     let short = subject.field(if subject.has(Feature::R128_A16) { OpName::r128 } else { OpName::a16 }) != 0;
     let components = if count(&["RESINFO"]) == 0 { coordinates + count(&["L", "CL", "MIP"]) } else { 1 };
     let short_gradients = short && !subject.has(Feature::G16) || count(&["G16"]) != 0;

@@ -54,7 +54,8 @@ pub fn verify(function: &Function) -> Vec<Violation> {
 /// Checks one instruction, which need not be in a block.
 #[doc(alias = "verifyInstruction")]
 pub fn verify_instruction(function: &Function, inst: Inst) -> Result<(), Violation> {
-    let subject = Subject { function, inst, opcode: function.opcode(inst), operands: function.operands(inst) };
+    let subject =
+        Subject { function, inst, opcode: function.opcode(inst), operands: function.operands(inst) };
     operands::check(&subject)?;
     alu::check(&subject)?;
     memory::check(&subject)

@@ -2,7 +2,7 @@
 
 use super::{Rule, Subject, Verdict};
 use crate::ir::{AnyReg, Operand, Properties, RegFlags, RegOperand};
-use crate::query::{explicit_operands, is_scalar, is_vector, operand_fault, operand_reg_class};
+use crate::query::{explicit_operands, is_scalar, is_vector, operand_fault, reg_class};
 use amdgpu_opcodes::{Encoding, Flags, op};
 use amdgpu_regs::{Feature, File, Reg};
 
@@ -10,15 +10,27 @@ pub(super) fn check(subject: &Subject) -> Verdict {
     let &Subject { function, inst, opcode, operands } = subject;
     let facts = opcode.operands();
     let explicit = explicit_operands(function, inst);
-    let counted = explicit.iter().filter(|operand| !matches!(operand, Operand::Mask(_) | Operand::CustomMask(_)));
+    let counted =
+        explicit.iter().filter(|operand| !matches!(operand, Operand::Mask(_) | Operand::CustomMask(_)));
     let variadic = opcode.has(Flags::VARIADIC);
-    subject.require(if variadic { operands.len() >= facts.len() } else { counted.count() == facts.len() }, Rule::OperandCount)?;
+    subject.require(
+        if variadic { operands.len() >= facts.len() } else { counted.count() == facts.len() },
+        Rule::OperandCount,
+    )?;
 
     for (index, (operand, facts)) in operands.iter().zip(facts).enumerate() {
         let flags = operand.reg().map_or(RegFlags::empty(), |reg| reg.flags);
         let is_result = index < opcode.num_defs();
-        subject.require_at(index, flags.contains(RegFlags::DEF) == is_result || variadic && !is_result, Rule::Definition)?;
-        subject.require_at(index, !facts.early_clobber || flags.contains(RegFlags::EARLY_CLOBBER), Rule::EarlyClobber)?;
+        subject.require_at(
+            index,
+            flags.contains(RegFlags::DEF) == is_result || variadic && !is_result,
+            Rule::Definition,
+        )?;
+        subject.require_at(
+            index,
+            !facts.early_clobber || flags.contains(RegFlags::EARLY_CLOBBER),
+            Rule::EarlyClobber,
+        )?;
         if let Some(rule) = operand_fault(function, opcode, operands, index) {
             subject.require_at(index, false, rule)?;
         }
@@ -40,10 +52,14 @@ pub(super) fn check(subject: &Subject) -> Verdict {
     if let (op::COPY, &[result, source, ..]) = (opcode, operands) {
         // Legalisation removes such copies from SSA code.
         let allowed = function.properties.contains(Properties::IS_SSA);
-        subject.require(allowed || !is_scalar(function, result) || !is_vector(function, source), Rule::VectorToScalarCopy)?;
+        subject.require(
+            allowed || !is_scalar(function, result) || !is_vector(function, source),
+            Rule::VectorToScalarCopy,
+        )?;
     }
     subject.require(opcode.exists_on(&function.target), Rule::NotOnTarget)?;
-    let reads_exec = |operand: &Operand| operand.reg().is_some_and(|reg| !reg.is_def() && reg.phys() == Some(Reg::EXEC));
+    let reads_exec =
+        |operand: &Operand| operand.reg().is_some_and(|reg| !reg.is_def() && reg.phys() == Some(Reg::EXEC));
     let needs_exec = opcode.implicit_uses().contains(&Reg::EXEC) && !opcode.is(Encoding::SALU);
     subject.require(!needs_exec || operands[explicit.len()..].iter().any(reads_exec), Rule::MissingExec)
 }
@@ -53,7 +69,11 @@ fn is_aligned(subject: &Subject, operand: RegOperand) -> bool {
     if let AnyReg::Phys(reg) = operand.reg {
         return !reg.is_vector() || reg.dwords() == 1 || reg.index() % 2 == 0;
     }
-    let Some(class) = operand_reg_class(subject.function, operand).map(|class| target.class(class)) else { return true };
+    let Some(class) = reg_class(subject.function, operand.reg).map(|class| target.class(class)) else {
+        return true;
+    };
+    let dwords = if operand.sub.is_whole() { class.dwords() } else { operand.sub.dwords() };
     let mut starts = [File::Vgpr, File::Agpr].into_iter().filter_map(|file| class.starts(file));
-    class.dwords() <= 1 || starts.all(|starts| starts.first % 2 == 0 && starts.step % 2 == 0)
+    dwords <= 1
+        || starts.all(|starts| (starts.first + operand.sub.channel()) % 2 == 0 && starts.step % 2 == 0)
 }

@@ -11,11 +11,12 @@ use super::flags::{Encoding, Families, Flags};
 use super::schema::{Description, Operand, Shape, Traits, abbreviate, flag_names};
 
 /// LLVM 22 numbers operand names in this order and keeps no text for them.
+/// Its `val` is our `value`, since a variant called `val` trips a lint wherever `?` yields an `OpName`.
 const OPERAND_NAMES: &str = "\
     vdst src0 vdata vaddr srsrc soffset offset cpol vdata_in swz saddr addr data0 gds addr_in data1 \
     waitvdst waitvsrc attr attrchan offset0 offset1 vdst_in tgt src1 src2 src3 vm compr en \
     src0_modifiers clamp omod op_sel round dst callee mask fpdiff exec numvgprs fbexec fbcallee src idx \
-    val data orig_exec sdst simm16 sdata sbase sdst_in imm format vaddr0 vaddr1 vaddr2 vaddr3 r128 old \
+    value data orig_exec sdst simm16 sdata sbase sdst_in imm format vaddr0 vaddr1 vaddr2 vaddr3 r128 old \
     dpp_ctrl row_mask bank_mask bound_ctrl src1_modifiers dst_sel dst_unused src0_sel src1_sel \
     src2_modifiers bitop3 byte_sel scale_sel op_sel_hi neg_lo neg_hi waitexp high cbsz blgp abid \
     scale_src0 scale_src1 src0_out fi vdst1 srcTiedDef index_key_16bit matrix_a_reuse matrix_b_reuse \
