@@ -1,8 +1,10 @@
 //! Project tasks: table generation, conformance and benchmarks.
 
+mod bench;
 mod conformance;
 mod generate;
 mod opcodes;
+mod tool;
 
 use std::path::Path;
 
@@ -24,6 +26,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Measure code and speed against the installed llc 22, on a folder of LLVM IR
+    Bench(bench::Args),
     /// Compare with the installed LLVM 22
     Conformance {
         /// The suites to run [default: all]
@@ -40,6 +44,7 @@ fn main() -> Result<()> {
             generate::update(root, [opcodes::imported(root)?], check, "import-opcodes")?;
             generate::run(root, check)
         }
+        Task::Bench(args) => bench::run(root, &args),
         Task::Conformance { suites } => conformance::run(root, &suites),
     }
 }

@@ -5,8 +5,9 @@
 use super::embedded::{Definition, EmbeddedIr, symbol, symbol_at};
 use super::source::line_at;
 use crate::ir::{
-    AnyReg, Argument, ArgumentPlace, Function, MachineInfo, Module, Os, Properties, RegFlags, RegOperand,
+    AnyReg, Argument, ArgumentPlace, Function, MachineInfo, Module, Os, Properties, RegFlags, RegOperand, SlotKind,
 };
+use crate::limits::Limits;
 use amdgpu_opcodes::Opcode;
 use amdgpu_regs::{Feature, File, Reg, RegSet};
 use memchr::memmem;
@@ -21,6 +22,22 @@ pub(super) fn is_placeholder(reg: Reg) -> bool {
     matches!(reg, Reg::PRIVATE_RSRC_REG | Reg::SP_REG | Reg::FP_REG)
 }
 
+/// The scratch descriptor that llc is going to choose, for code that still names its placeholder,
+/// which the verifier rejects.
+fn scratch_descriptor(function: &Function) -> Option<Reg> {
+    let (info, frame) = (&function.info, &function.frame);
+    let needs_stack = frame.has_calls || frame.objects.values().any(|object| object.kind != SlotKind::Dead);
+    let preloaded = info.argument_reg("privateSegmentBuffer").filter(|_| needs_stack);
+    info.scratch_rsrc_reg.or(preloaded).or_else(|| Limits::of(function).budget.highest_sgprs(4))
+}
+
+/// The stack pointer that llc is going to choose, likewise.
+fn stack_pointer(function: &Function) -> Option<Reg> {
+    let is_free = |reg: &Reg| function.live_ins.iter().all(|(input, _)| input != reg);
+    let mut choices = std::iter::once(Reg::STACK_POINTER).chain((0..File::Sgpr.capacity()).map(Reg::sgpr));
+    function.info.stack_ptr_offset_reg.or_else(|| choices.find(is_free))
+}
+
 /// llc can't parse `mmra`. A fence without it is stronger, which is safe.
 pub(super) fn readable_annotations(annotations: &str) -> impl Iterator<Item = &str> {
     annotations.split(", ").filter(|annotation| !annotation.starts_with("mmra "))
@@ -31,14 +48,16 @@ pub(super) struct OperandRepairs {
     /// Registers that llc reserves on reading the function. Its verifier forbids `renamable` on them.
     reserved: RegSet,
     reserves_vgprs: bool,
+    scratch_descriptor: Option<Reg>,
+    stack_pointer: Option<Reg>,
 }
 
 impl OperandRepairs {
-    pub fn of(function: &Function) -> Self {
-        let info = &function.info;
+    /// `info` is the result of [`machine_info`].
+    pub fn of(info: &MachineInfo) -> Self {
         let mut reserved = RegSet::of(&info.wwm_reserved_regs);
         info.vgpr_for_agpr_copy.into_iter().for_each(|reg| reserved.insert(reg));
-        Self { reserves_vgprs: !reserved.is_empty(), reserved }
+        Self { reserves_vgprs: !reserved.is_empty(), reserved, scratch_descriptor: info.scratch_rsrc_reg, stack_pointer: info.stack_ptr_offset_reg }
     }
 
     #[inline]
@@ -46,6 +65,14 @@ impl OperandRepairs {
         let AnyReg::Phys(reg) = operand.reg else { return };
         if self.reserves_vgprs && self.reserved.overlaps(reg) {
             operand.flags -= RegFlags::RENAMABLE;
+        }
+        if reg.file() != File::Special {
+            return;
+        }
+        match reg {
+            Reg::PRIVATE_RSRC_REG => operand.reg = self.scratch_descriptor.unwrap_or(reg).into(),
+            Reg::SP_REG => operand.reg = self.stack_pointer.unwrap_or(reg).into(),
+            _ => {}
         }
         // The parser wants an opcode's own operand to be `$vcc`, and narrows it again in wave32.
         if reg == Reg::VCC_LO && operand.is_implicit() {
@@ -58,7 +85,7 @@ impl OperandRepairs {
 }
 
 /// The `machineFunctionInfo` from which llc counts the user SGPRs that the function really has.
-pub(super) fn machine_info(function: &Function) -> MachineInfo {
+pub(super) fn machine_info(function: &Function, names_placeholders: bool) -> MachineInfo {
     const PRELOAD: &str = "firstKernArgPreloadReg";
     const USER_INPUTS: [&str; 7] = [
         "privateSegmentBuffer",
@@ -71,6 +98,10 @@ pub(super) fn machine_info(function: &Function) -> MachineInfo {
     ];
     let mut info = function.info.clone();
     let attributes = &function.attributes;
+    if names_placeholders {
+        info.scratch_rsrc_reg = (!function.target.uses_flat_scratch()).then(|| scratch_descriptor(function)).flatten();
+        info.stack_ptr_offset_reg = stack_pointer(function);
+    }
     // llc would count a callable function's scratch descriptor as user SGPRs, which PAL's metadata shows.
     if attributes.os == Os::Pal && !info.is_entry_function {
         info.arguments.clear();

@@ -1,5 +1,9 @@
 //! The checks that need LLVM 22. A missing tool is a failure.
 
+mod cases;
+mod lowering;
+mod round_trip;
+
 use std::path::Path;
 use std::time::Instant;
 
@@ -8,7 +12,7 @@ use anyhow::{Result, ensure};
 /// A suite gets the root of the checkout. It returns what it compared, or the differences as an error.
 type Suite = fn(&Path) -> Result<String>;
 
-const SUITES: &[(&str, Suite)] = &[("opcodes", opcodes)];
+const SUITES: &[(&str, Suite)] = &[("opcodes", opcodes), ("lowering", lowering::both_exits), ("objects", lowering::objects), ("round-trip", round_trip::run)];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     SUITES.iter().map(|(name, _)| *name)

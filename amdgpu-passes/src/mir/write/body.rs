@@ -2,7 +2,7 @@
 
 use super::{Mention, Output, Usage};
 use crate::ir::{
-    AnyReg, Block, CustomMask, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, Slot,
+    AnyReg, Block, CustomMask, EntityRef, Function, Inst, InstFlags, MachineInfo, Operand, RegFlags, RegOperand, Slot,
     VReg,
 };
 use crate::mir::keys::{BANKS, INST_FLAGS, word_for};
@@ -51,8 +51,8 @@ impl<'a> BodyWriter<'a> {
         Self { function, usage, indent: "", repairs: None, fixed: fixed.collect(), masks }
     }
 
-    pub fn for_llc(function: &'a Function, usage: &'a Usage) -> Self {
-        Self { indent: "  ", repairs: Some(OperandRepairs::of(function)), ..Self::plain(function, usage) }
+    pub fn for_llc(function: &'a Function, usage: &'a Usage, info: &MachineInfo) -> Self {
+        Self { indent: "  ", repairs: Some(OperandRepairs::of(info)), ..Self::plain(function, usage) }
     }
 
     pub fn write(&self, out: &mut Output) {

@@ -2,14 +2,13 @@
 
 use super::body::{class_or_bank, phys_reg};
 use super::{Mention, Usage};
-use crate::ir::{AnyReg, ArgumentPlace, Function, Properties, SlotKind, StackObject};
+use crate::ir::{AnyReg, ArgumentPlace, Function, MachineInfo, Properties, SlotKind, StackObject};
 use crate::mir::keys::{self, Field, word_for};
-use crate::mir::repair;
 use crate::mir::yaml::write_scalar;
 use amdgpu_regs::Reg;
 use std::fmt::Write;
 
-pub(super) fn write(function: &Function, usage: &Usage, out: &mut String) {
+pub(super) fn write(function: &Function, usage: &Usage, info: MachineInfo, out: &mut String) {
     out.push_str("---\nname: ");
     write_scalar(&function.name, out);
     out.push('\n');
@@ -27,7 +26,7 @@ pub(super) fn write(function: &Function, usage: &Usage, out: &mut String) {
     fields(&keys::frame_fields(&mut function.frame.clone()), out);
     out.push_str(function.text.get(function.frame.other_keys));
     stack(function, out);
-    machine_info(function, out);
+    machine_info(function, info, out);
     out.push_str("body: |\n");
 }
 
@@ -133,8 +132,7 @@ fn stack_objects<'a>(
     }
 }
 
-fn machine_info(function: &Function, out: &mut String) {
-    let mut info = repair::machine_info(function);
+fn machine_info(function: &Function, mut info: MachineInfo, out: &mut String) {
     out.push_str("machineFunctionInfo:\n");
     fields(&keys::info_fields(&mut info), out);
     for (index, argument) in info.arguments.iter().enumerate() {

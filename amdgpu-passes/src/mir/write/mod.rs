@@ -44,8 +44,10 @@ fn write_module(module: &Module, options: &WriteOptions, out: &mut Output) -> Re
     let usages: Vec<_> = module.functions.iter().map(Usage::of).collect();
     llvm_ir::write(module, &usages, out);
     for (function, usage) in module.functions.iter().zip(&usages) {
-        header::write(function, usage, &mut out.text);
-        BodyWriter::for_llc(function, usage).write(out);
+        let info = repair::machine_info(function, usage.has_placeholders);
+        let body = BodyWriter::for_llc(function, usage, &info);
+        header::write(function, usage, info, &mut out.text);
+        body.write(out);
         out.text.push_str("...\n");
     }
     out.flush();
@@ -108,6 +110,7 @@ struct Usage {
     vregs: Vec<Mention>,
     has_phis: bool,
     has_generic: bool,
+    has_placeholders: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -125,6 +128,7 @@ impl Usage {
             usage.has_phis |= matches!(opcode, op::PHI | op::G_PHI);
             usage.has_generic |= opcode.has(Flags::GENERIC);
             for reg in function.reg_operands(inst) {
+                usage.has_placeholders |= reg.phys().is_some_and(repair::is_placeholder);
                 let AnyReg::Virt(vreg) = reg.reg else { continue };
                 if usage.vregs.len() <= vreg.index() {
                     usage.vregs.resize(function.vregs.len().max(vreg.index() + 1), Mention::None);
