@@ -5,7 +5,8 @@
 use super::embedded::{Definition, EmbeddedIr, symbol, symbol_at};
 use super::source::line_at;
 use crate::ir::{
-    AnyReg, Argument, ArgumentPlace, Function, MachineInfo, Module, Os, Properties, RegFlags, RegOperand, SlotKind,
+    AnyReg, Argument, ArgumentPlace, Function, MachineInfo, Module, Os, Properties, RegFlags, RegOperand,
+    SlotKind,
 };
 use crate::limits::Limits;
 use amdgpu_opcodes::Opcode;
@@ -57,7 +58,12 @@ impl OperandRepairs {
     pub fn of(info: &MachineInfo) -> Self {
         let mut reserved = RegSet::of(&info.wwm_reserved_regs);
         info.vgpr_for_agpr_copy.into_iter().for_each(|reg| reserved.insert(reg));
-        Self { reserves_vgprs: !reserved.is_empty(), reserved, scratch_descriptor: info.scratch_rsrc_reg, stack_pointer: info.stack_ptr_offset_reg }
+        Self {
+            reserves_vgprs: !reserved.is_empty(),
+            reserved,
+            scratch_descriptor: info.scratch_rsrc_reg,
+            stack_pointer: info.stack_ptr_offset_reg,
+        }
     }
 
     #[inline]
@@ -99,7 +105,8 @@ pub(super) fn machine_info(function: &Function, names_placeholders: bool) -> Mac
     let mut info = function.info.clone();
     let attributes = &function.attributes;
     if names_placeholders {
-        info.scratch_rsrc_reg = (!function.target.uses_flat_scratch()).then(|| scratch_descriptor(function)).flatten();
+        info.scratch_rsrc_reg =
+            (!function.target.uses_flat_scratch()).then(|| scratch_descriptor(function)).flatten();
         info.stack_ptr_offset_reg = stack_pointer(function);
     }
     // llc would count a callable function's scratch descriptor as user SGPRs, which PAL's metadata shows.

@@ -175,7 +175,8 @@ fn every_kind_of_tie_is_filled_in() {
         %0 = V_MOV_B32_e32 0, implicit $exec, implicit %0(tied-def 0)
         INLINEASM &"", 1, 1245194, def %0, 2147483657, %0"#;
     let function = &read(body).functions[0];
-    let ties = |inst| function.operands(inst).iter().enumerate().find_map(|(at, o)| Some((at, o.reg()?.tied_def?)));
+    let ties =
+        |inst| function.operands(inst).iter().enumerate().find_map(|(at, o)| Some((at, o.reg()?.tied_def?)));
     let found: Vec<_> = function.all_insts().map(ties).collect();
     assert_eq!(found, [None, Some((3, 0)), Some((3, 0)), Some((5, 3))]);
 }
@@ -193,7 +194,10 @@ fn the_header_and_the_ir_are_understood() {
 
     let kinds: Vec<_> = callee.frame.objects.values().map(|object| (object.kind, object.fixed)).collect();
     let (dead, spill) = (SlotKind::Dead, SlotKind::Spill);
-    assert_eq!(kinds, [(dead, false), (dead, false), (spill, false), (dead, true), (SlotKind::Default, true)]);
+    assert_eq!(
+        kinds,
+        [(dead, false), (dead, false), (spill, false), (dead, true), (SlotKind::Default, true)]
+    );
     assert_eq!(callee.operands(callee.all_insts().next().unwrap())[1], Operand::Slot(Slot::new(4)));
 }
 
@@ -246,11 +250,15 @@ fn a_function_built_in_memory_gets_a_stub() {
     let preserved = RegSet::of(&[Reg::vgpr(3), Reg::vgpr(4), Reg::sgpr(40)]);
     let (callee, mask) = (function.text.add("@helper"), function.custom_masks.push(preserved));
     let target = Operand::read(address).with(RegFlags::UNDEF);
-    let operands = [Operand::def(Reg::RETURN_ADDRESS), target, Operand::Global(callee), Operand::CustomMask(mask)];
+    let operands =
+        [Operand::def(Reg::RETURN_ADDRESS), target, Operand::Global(callee), Operand::CustomMask(mask)];
     function[block].insts = vec![function.build(op::SI_CALL, &operands)];
 
     let text = written(&function.into());
-    assert!(text.contains("declare void @helper()") && text.contains(",$vgpr3_hi16,$vgpr3,$vgpr3_vgpr4,"), "{text}");
+    assert!(
+        text.contains("declare void @helper()") && text.contains(",$vgpr3_hi16,$vgpr3,$vgpr3_vgpr4,"),
+        "{text}"
+    );
     let again = &mir::read(&text, &ReadOptions::default()).unwrap().functions[0];
     assert_eq!((again.target.name(), again.target.wave_size()), ("gfx1030", 64));
     assert_eq!(again.attributes.calling_conv, CallingConv::Kernel);
@@ -259,10 +267,12 @@ fn a_function_built_in_memory_gets_a_stub() {
 
 #[test]
 fn named_barriers_are_counted_and_refused_as_mir() {
-    let barriers = "@lds = addrspace(3) global [3 x target(\"amdgcn.named.barrier\", 0)] poison, !absolute_symbol !0
+    let barriers =
+        "@lds = addrspace(3) global [3 x target(\"amdgcn.named.barrier\", 0)] poison, !absolute_symbol !0
   !0 = !{i32 8396832, i32 8396833}";
     let module = read(&MODULE.replace("@lds = external addrspace(3) global [0 x i8]", barriers));
-    let counts: Vec<_> = mir::named_barrier_counts(&module).iter().map(|&(f, count)| (&*f.name, count)).collect();
+    let counts: Vec<_> =
+        mir::named_barrier_counts(&module).iter().map(|&(f, count)| (&*f.name, count)).collect();
     assert_eq!(counts, [("the kernel", 4)]);
     assert!(mir::write(&module, &WriteOptions::default()).unwrap_err().message.contains("named barriers"));
     assert!(mir::write(&module, &WriteOptions { restores_named_barriers: true }).is_ok());
@@ -305,7 +315,10 @@ fn faults_in_a_body_have_their_line_and_cause() {
         ("$vgpr0 = COPY %0.sub1", "COPY: `%0` has no part `sub1`"),
         ("$vgpr0 = COPY %lost:vgpr_32", "COPY: `%lost` is used but never defined"),
         ("$vgpr0 = COPY 1", "COPY needs a register to copy"),
-        ("$vgpr0 = V_MOV_B32_e32 1, 2", "V_MOV_B32_e32 has 2 explicit operands in LLVM 22, counting results, but 3 here"),
+        (
+            "$vgpr0 = V_MOV_B32_e32 1, 2",
+            "V_MOV_B32_e32 has 2 explicit operands in LLVM 22, counting results, but 3 here",
+        ),
         ("V_MOV_B32_e32 %0, 1", "V_MOV_B32_e32 needs a result as operand 0"),
         ("S_NOP %0", "S_NOP needs a constant as operand 0"),
         ("S_NOP 0, implicit %0(tied-def 7)", "S_NOP has a `tied-def` that doesn't tie a use to a definition"),
@@ -319,7 +332,10 @@ fn faults_in_a_body_have_their_line_and_cause() {
         ("bb.0:", "`%bb.0` is defined twice"),
     ];
     for (line, message) in cases {
-        assert_eq!(fault(&format!("%0:vgpr_32 = IMPLICIT_DEF\n{line}\nS_ENDPGM 0\n")), format!("2: {message}"));
+        assert_eq!(
+            fault(&format!("%0:vgpr_32 = IMPLICIT_DEF\n{line}\nS_ENDPGM 0\n")),
+            format!("2: {message}")
+        );
     }
     let many = format!("S_NOP 0{}", ", implicit $m0".repeat(mir::MAX_OPERANDS));
     assert_eq!(fault(&many), "1: S_NOP has more than the limit of 16384 operands");
@@ -328,7 +344,11 @@ fn faults_in_a_body_have_their_line_and_cause() {
 #[test]
 fn faults_in_a_header_have_their_line_and_cause() {
     let cases = [
-        ("alignment:       256", "hasEHCatchret: false", "45: unknown key `hasEHCatchret`; this reads the MIR of LLVM 22 only"),
+        (
+            "alignment:       256",
+            "hasEHCatchret: false",
+            "45: unknown key `hasEHCatchret`; this reads the MIR of LLVM 22 only",
+        ),
         ("isEntryFunction: true", "isEntryFunction: 7", "52: `isEntryFunction` must be `true` or `false`"),
         ("id: 2, class: vgpr_32", "id: 2, class: gr32", "50: unknown register class `gr32`"),
         ("amdgcn-amd-amdhsa", "x86_64-linux", "3: the target is `x86_64-linux`, not `amdgcn`"),

@@ -25,14 +25,19 @@ pub fn filter(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
     file.write_all(input).and_then(|()| file.rewind())?;
     let output = command.stdin(file).output().with_context(|| format!("can't run {program}"))?;
     let messages = String::from_utf8_lossy(&output.stderr);
-    let first: Vec<_> = messages.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).take(3).collect();
+    let first: Vec<_> =
+        messages.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).take(3).collect();
     let verdict = messages.lines().find(|line| line.contains("Bad machine code"));
     ensure!(output.status.success(), "{program} failed: {}", verdict.map_or(first.join(" | "), Into::into));
     Ok(output.stdout)
 }
 
 /// Checks all `items` in parallel. The error lists every failure.
-pub fn check_all<T: Sync>(items: &[T], name: fn(&T) -> String, check: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
+pub fn check_all<T: Sync>(
+    items: &[T],
+    name: fn(&T) -> String,
+    check: impl Fn(&T) -> Result<()> + Sync,
+) -> Result<()> {
     let failure = |item| check(item).err().map(|error| format!("\n  {}: {error:#}", name(item)));
     let failures: Vec<_> = items.par_iter().with_max_len(1).filter_map(failure).collect();
     ensure!(failures.is_empty(), "{} of {} failed{}", failures.len(), items.len(), failures.concat());

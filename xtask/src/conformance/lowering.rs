@@ -11,7 +11,8 @@ use crate::tool;
 fn for_each_case(root: &Path, check: fn(&Case) -> Result<()>) -> Result<usize> {
     let folder = std::env::var_os("CONFORMANCE_CASES").map_or(root.join("xtask/cases"), Into::into);
     let tool = tool::build(root, "dev")?;
-    let cases: Vec<_> = tool::llvm_ir_files(&folder)?.into_iter().map(|path| Case { path, tool: &tool }).collect();
+    let cases: Vec<_> =
+        tool::llvm_ir_files(&folder)?.into_iter().map(|path| Case { path, tool: &tool }).collect();
     check_all(&cases, Case::name, check).map(|()| cases.len())
 }
 
@@ -24,7 +25,9 @@ pub fn both_exits(root: &Path) -> Result<String> {
             return Ok(());
         }
         let expected = launch_settings(&case.uninterrupted()?);
-        [FULL, REGALLOC].into_iter().try_for_each(|exit| ensure_same(&launch_settings(&case.lowered(&cut, exit)?), &expected))
+        [FULL, REGALLOC]
+            .into_iter()
+            .try_for_each(|exit| ensure_same(&launch_settings(&case.lowered(&cut, exit)?), &expected))
     })?;
     Ok(format!("{count} cases verify under both exits, with llc's launch settings"))
 }
@@ -63,7 +66,9 @@ fn metadata(object: &[u8]) -> Result<Vec<String>> {
         let register = line.trim().split(':').next().and_then(|key| key.parse::<u32>().ok());
         register.is_some_and(|register| RESOURCE_REGISTERS.contains(&(register & !1)))
     };
-    let notes = notes.lines().filter(|line| !OURS_TO_CHOOSE.iter().any(|word| line.contains(word)) && !is_resource(line));
+    let notes = notes
+        .lines()
+        .filter(|line| !OURS_TO_CHOOSE.iter().any(|word| line.contains(word)) && !is_resource(line));
     let flags = header.lines().filter(|line| line.contains("Flags:") || line.contains("ABI"));
     Ok(flags.chain(notes).map(Into::into).collect())
 }

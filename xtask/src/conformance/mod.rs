@@ -12,7 +12,12 @@ use anyhow::{Result, ensure};
 /// A suite gets the root of the checkout. It returns what it compared, or the differences as an error.
 type Suite = fn(&Path) -> Result<String>;
 
-const SUITES: &[(&str, Suite)] = &[("opcodes", opcodes), ("lowering", lowering::both_exits), ("objects", lowering::objects), ("round-trip", round_trip::run)];
+const SUITES: &[(&str, Suite)] = &[
+    ("opcodes", opcodes),
+    ("lowering", lowering::both_exits),
+    ("objects", lowering::objects),
+    ("round-trip", round_trip::run),
+];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     SUITES.iter().map(|(name, _)| *name)

@@ -34,19 +34,27 @@ const CUT: &str = "greedy,0";
 const FRAMED: &str = FULL.1;
 const SELECTED: &str = "si-fix-sgpr-copies";
 
-const fn loss(what: &'static str, case: &'static str, route: Route, seen_at: &'static str, probe: fn(&str) -> Vec<String>) -> Loss {
+const fn loss(
+    what: &'static str,
+    case: &'static str,
+    route: Route,
+    seen_at: &'static str,
+    probe: fn(&str) -> Vec<String>,
+) -> Loss {
     Loss { what, case, route, seen_at, probe }
 }
 
 const LOSSES: &[Loss] = &[
-    loss("the emergency slot", "alloca-overaligned.gfx942", Rewritten, FRAMED, instructions),
-    loss("implicit $vcc_lo", "wave32-vcc-branch.gfx1100", BOTH, CUT, |text| mnemonics(text, "v_div_fmas")),
+    loss("the emergency slot", "debug-info.gfx900", Rewritten, FRAMED, first_function),
+    loss("implicit $vcc_lo", "wave32-vcc-branch.gfx1100", BOTH, CUT, |text| mnemonics(text, "s_cbranch_vcc")),
     loss("mmra", "relaxed-fence.gfx1100", BOTH, CUT, |text| mnemonics(text, "s_barrier")),
-    loss("renamable whole-wave registers", "whole-wave-function.gfx1200", Rewritten, FRAMED, instructions),
+    loss("renamable whole-wave registers", "whole-wave-function.gfx1200", Rewritten, FRAMED, first_function),
     loss("user SGPR padding", "user-sgpr-padding.gfx1100", BOTH, CUT, launch_settings),
     loss("PAL functions' user SGPRs", "gfx-calling-convention.gfx1030", BOTH, CUT, launch_settings),
     loss("the dynamic LDS argument", "dynamic-lds.gfx942", BOTH, CUT, launch_settings),
-    loss("named barriers", "named-barriers.gfx1250", Driven, CUT, |text| lines_with(text, &["named_barrier"])),
+    loss("named barriers", "named-barriers.gfx1250", Driven, CUT, |text| {
+        lines_with(text, &["named_barrier"])
+    }),
     loss("a realigned frame's padding", "alloca-overaligned.gfx906", BOTH, FRAMED, |text| {
         lines_with(text, &["f.private_seg_size,"])
     }),
@@ -55,8 +63,14 @@ const LOSSES: &[Loss] = &[
     loss("the order of functions", "small-callee.gfx900", BOTH, CUT, function_order),
     loss("an uncalled function", "uncalled-function.gfx1201", BOTH, CUT, function_order),
     loss("alias analysis", "lds-transfer.gfx950", Driven, CUT, |text| lines_with(text, &["vmcnt"])),
-    loss("the preloaded descriptor's placeholder", "stack-arguments.gfx803", Rewritten, SELECTED, descriptors),
-    loss("the reserved descriptor's placeholder", "graphics-scratch.gfx802", Rewritten, SELECTED, descriptors),
+    loss(
+        "the preloaded descriptor's placeholder",
+        "stack-arguments.gfx803",
+        Rewritten,
+        SELECTED,
+        descriptors,
+    ),
+    loss("the reserved descriptor's placeholder", "shader-alloca.gfx900", Rewritten, SELECTED, descriptors),
     loss("VGPR spill counts", "divergent-loop-spill.gfx1100", Driven, FRAMED, counts_spills),
     loss("SGPR spill counts", "sgpr-spill-lanes.gfx700", Driven, REGALLOC.1, counts_spills),
     loss("Mesa's spill counts", "vgpr-spill-wide-tuples.gfx906", Driven, FRAMED, counts_spills_in_config),
@@ -89,8 +103,12 @@ fn check(loss: &Loss, case: &Case) -> Result<()> {
     results.iter().try_for_each(|assembly| ensure_same(&(loss.probe)(assembly), &expected))
 }
 
-fn instructions(assembly: &str) -> Vec<String> {
-    let lines = assembly.lines().filter_map(|line| line.strip_prefix('\t')?.split(';').next());
+/// The instructions of the first function. Those of a caller depend on where llc was stopped.
+fn first_function(assembly: &str) -> Vec<String> {
+    let lines = assembly
+        .lines()
+        .take_while(|line| !line.contains("-- End function"))
+        .filter_map(|line| line.strip_prefix('\t')?.split(';').next());
     lines.filter(|line| line.starts_with(char::is_alphabetic)).map(|line| line.trim().into()).collect()
 }
 
@@ -113,7 +131,14 @@ fn descriptors(assembly: &str) -> Vec<String> {
 }
 
 fn number_after(assembly: &str, marker: &str) -> Option<u32> {
-    assembly.split_once(marker)?.1.trim_start().split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
+    assembly
+        .split_once(marker)?
+        .1
+        .trim_start()
+        .split(|letter: char| !letter.is_ascii_digit())
+        .next()?
+        .parse()
+        .ok()
 }
 
 fn finding(holds: bool, what: &str) -> Vec<String> {
@@ -128,7 +153,10 @@ fn survives_the_call(assembly: &str) -> Vec<String> {
 
 /// The first callee-saved VGPR is v40, and the call's inputs end at v31.
 fn avoids_callee_saved_vgprs(assembly: &str) -> Vec<String> {
-    finding(number_after(assembly, "main.num_vgpr, max(").is_some_and(|count| count < 32), "few VGPRs are used")
+    finding(
+        number_after(assembly, "main.num_vgpr, max(").is_some_and(|count| count < 32),
+        "few VGPRs are used",
+    )
 }
 
 fn counts_spills(assembly: &str) -> Vec<String> {

@@ -217,7 +217,13 @@ impl Reader<'_> {
             cpu,
             attributes.get("target-features").unwrap_or_default(),
         );
-        let mut function = Function::new(name, target.map_err(|error| Error { offset: self.place_of_cpu(name), ..Error::new(error.to_string()) })?);
+        let mut function = Function::new(
+            name,
+            target.map_err(|error| Error {
+                offset: self.place_of_cpu(name),
+                ..Error::new(error.to_string())
+            })?,
+        );
         function.attributes = attributes;
         function.text = TextPool::new(self.source.0.clone());
         function.source_offset = document.start as u32;
@@ -236,7 +242,8 @@ impl Reader<'_> {
 
     fn place_of_cpu(&self, name: &str) -> Option<usize> {
         let ir = self.ir?;
-        let word = ir.attribute_words(ir.definition(name)?).find(|word| word.starts_with("\"target-cpu\""))?;
+        let word =
+            ir.attribute_words(ir.definition(name)?).find(|word| word.starts_with("\"target-cpu\""))?;
         Some(word.as_ptr() as usize - ir.text().as_ptr() as usize)
     }
 

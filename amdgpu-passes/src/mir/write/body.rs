@@ -2,8 +2,8 @@
 
 use super::{Mention, Output, Usage};
 use crate::ir::{
-    AnyReg, Block, CustomMask, EntityRef, Function, Inst, InstFlags, MachineInfo, Operand, RegFlags, RegOperand, Slot,
-    VReg,
+    AnyReg, Block, CustomMask, EntityRef, Function, Inst, InstFlags, MachineInfo, Operand, RegFlags,
+    RegOperand, Slot, VReg,
 };
 use crate::mir::keys::{BANKS, INST_FLAGS, word_for};
 use crate::mir::read::implied_successors;

@@ -1,0 +1,3 @@
+//! The tests of the command line, in one binary.
+
+mod command_line;
