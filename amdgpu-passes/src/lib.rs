@@ -14,6 +14,7 @@ pub mod options;
 pub mod parallel_copy;
 pub mod pipeline;
 pub mod query;
+pub mod regalloc;
 pub mod report;
 pub mod verify;
 

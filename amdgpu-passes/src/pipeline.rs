@@ -24,6 +24,6 @@ pub fn lower(module: &mut Module, options: &Options) -> Result<Report> {
     Ok(report)
 }
 
-fn lower_function(function: &mut Function, _options: &Options) -> Result<FunctionReport> {
-    Err(function.error("the allocator is not written yet"))
+fn lower_function(function: &mut Function, options: &Options) -> Result<FunctionReport> {
+    crate::regalloc::allocate(function, options)
 }

@@ -8,7 +8,6 @@ use amdgpu_regs::Reg;
 bitflags::bitflags! {
     /// The words before an opcode in MIR, and bundle membership.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    #[allow(missing_docs)]
     pub struct InstFlags: u32 {
         const FRAME_SETUP = 1;
         const FRAME_DESTROY = 1 << 1;

@@ -7,6 +7,7 @@
 mod frame;
 mod function;
 mod info;
+#[allow(missing_docs, reason = "the flags have MIR's names")]
 mod inst;
 mod module;
 mod operand;

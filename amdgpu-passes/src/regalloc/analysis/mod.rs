@@ -1,0 +1,49 @@
+//! What the other phases know of one bank: its control flow, its operations and the lives of its values.
+
+pub mod flow;
+pub mod lists;
+pub mod liveness;
+pub mod masks;
+pub mod program;
+mod reach;
+mod translate;
+
+use super::bank::{Bank, Homes, Room};
+use crate::Result;
+use crate::ir::Function;
+use flow::{Flow, NodeId};
+use liveness::Liveness;
+use program::{Cell, OpId, Program};
+
+/// A bank's view of a function. It holds until an instruction is inserted.
+#[derive(Debug)]
+pub struct Analysis {
+    pub flow: Flow,
+    pub program: Program,
+    pub live: Liveness,
+}
+
+impl Analysis {
+    pub fn new(function: &Function, homes: &Homes, bank: &Bank, flow: Flow) -> Result<Self> {
+        let mut program = translate::translate(function, homes, bank, &flow)?;
+        let live = Liveness::new(&mut program, &flow);
+        Ok(Self { flow, program, live })
+    }
+
+    /// The operation that is the tail of `node`, if the tail concerns this bank.
+    pub fn tail_op(&self, node: NodeId) -> Option<OpId> {
+        let in_tail = |&op: &OpId| self.program.ops[op as usize].at.start >= self.flow.nodes[node as usize].tail;
+        self.program.ops_of(node).skip(1).next_back().filter(in_tail)
+    }
+
+    /// The cells of the tail of `node`.
+    pub fn tail_cells(&self, node: NodeId) -> &[Cell] {
+        self.tail_op(node).map_or(&[], |op| self.program.cells_of_op(op))
+    }
+
+    /// Whether every live value has a place in `room` at every point, across calls too.
+    pub fn fits(&self, room: &Room) -> bool {
+        let kept = |call: u32| room.open.without(&self.program.clobbers[call as usize]).count();
+        self.live.peak <= room.capacity && self.live.across_calls.iter().all(|call| call.live <= kept(call.clobbers))
+    }
+}

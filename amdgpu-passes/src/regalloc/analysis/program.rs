@@ -1,0 +1,238 @@
+//! A function as one bank sees it: a list of operations on units.
+//!
+//! A *unit* is one place's worth of a virtual register, or a place that the code names itself.
+
+use crate::ir::{Inst, VReg};
+use crate::regalloc::places::{Places, Starts};
+use std::ops::Range;
+
+/// The index of an operation, and of the moment just after it.
+pub type OpId = u32;
+
+/// The index of a value: a unit's definitions and the uses that they reach.
+pub type ValueId = u32;
+
+/// No value.
+pub const NO_VALUE: ValueId = (1 << 29) - 1;
+
+/// The operations of a bank.
+#[derive(Debug, Default)]
+pub struct Program {
+    /// In the order of the nodes, and closed by one that only marks the end.
+    pub ops: Vec<Op>,
+    /// The first operation of each node, which is its `Entry`; and the end.
+    pub node_starts: Vec<OpId>,
+    pub accesses: Vec<Access>,
+    pub cells: Vec<Cell>,
+    /// The machine operands that the accesses stand for.
+    pub sites: Vec<Site>,
+    /// The virtual registers of the bank.
+    pub regs: Vec<UnitRun>,
+    /// The units; the first `fixed_units` are places.
+    pub units: u32,
+    pub fixed_units: u32,
+    /// The fixed units beyond the numbered registers. They take no room from other values.
+    pub special_units: Range<u32>,
+    /// The units in a dword.
+    pub per_dword: u8,
+    /// The places that each kind of call overwrites.
+    pub clobbers: Vec<Places>,
+    /// Debug operands, in order.
+    pub peeks: Vec<Peek>,
+}
+
+/// The units of one virtual register.
+#[derive(Clone, Copy, Debug)]
+pub struct UnitRun {
+    pub vreg: VReg,
+    pub first: u32,
+    pub len: u16,
+    pub halves: u16,
+    pub starts: Starts,
+}
+
+/// One instruction, or several between which no code may go.
+#[derive(Clone, Debug)]
+pub struct Op {
+    pub kind: OpKind,
+    /// Its first instruction.
+    pub inst: Inst,
+    /// Its instructions, as positions in the block.
+    pub at: Range<u32>,
+    pub first_access: u32,
+}
+
+/// What an operation does beyond reading and writing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OpKind {
+    /// The start of a node.
+    Entry,
+    Plain,
+    /// Copies its second access to its first.
+    Copy,
+    /// Has no effect but its one result, so it can go if that is dead.
+    Pure,
+    /// Makes its units undefined.
+    Undefine,
+    /// Only keeps its inputs alive, so that the results before it don't share their registers.
+    Keep,
+    /// Overwrites the places of this entry of [`Program::clobbers`].
+    Call(u16),
+    /// Does nothing that is needed.
+    Dead,
+}
+
+/// Neighbouring units that one operation needs in neighbouring places.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub unit: u32,
+    pub first_cell: u32,
+    /// Its entry in [`Program::regs`]; [`Access::FIXED`] if the code names the place.
+    pub reg: u32,
+    pub starts: Starts,
+    pub len: u8,
+    /// Whether it reads a unit, even an undefined one.
+    pub reads: bool,
+    pub writes: bool,
+    /// Whether it writes before the operation has read its inputs.
+    pub early: bool,
+    /// Whether the other units of its register become undefined.
+    pub resets: bool,
+}
+
+impl Access {
+    pub const FIXED: u32 = u32::MAX;
+
+    pub fn is_fixed(&self) -> bool {
+        self.reg == Self::FIXED
+    }
+
+    pub fn cells(&self) -> Range<usize> {
+        self.first_cell as usize..self.first_cell as usize + usize::from(self.len)
+    }
+}
+
+/// What happens to one unit of an access, and its value. A cell that is neither read nor written is a hole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cell(u32);
+
+impl Cell {
+    const READ: u32 = 1 << 31;
+    const WRITTEN: u32 = 1 << 30;
+    const LIVES_ON: u32 = 1 << 29;
+
+    pub fn new(read: bool, written: bool) -> Self {
+        Self(NO_VALUE | (u32::from(read) * Self::READ) | (u32::from(written) * Self::WRITTEN))
+    }
+
+    pub fn value(self) -> ValueId {
+        self.0 & NO_VALUE
+    }
+
+    /// Whether the operation needs a defined value here.
+    pub fn is_read(self) -> bool {
+        self.0 & Self::READ != 0
+    }
+
+    pub fn is_written(self) -> bool {
+        self.0 & Self::WRITTEN != 0
+    }
+
+    pub fn is_hole(self) -> bool {
+        self.0 & (Self::READ | Self::WRITTEN) == 0
+    }
+
+    /// Whether what is here after the operation is read later.
+    pub fn lives_on(self) -> bool {
+        self.0 & Self::LIVES_ON != 0
+    }
+
+    /// Whether its place is free for the operation's results.
+    pub fn dies(self) -> bool {
+        self.0 & !NO_VALUE == Self::READ
+    }
+
+    /// Whether it is written with no use of what was there.
+    pub fn is_fresh(self) -> bool {
+        self.0 & (Self::READ | Self::WRITTEN) == Self::WRITTEN
+    }
+
+    pub fn set_value(&mut self, value: ValueId) {
+        self.0 = self.0 & !NO_VALUE | value;
+    }
+
+    pub fn set_lives_on(&mut self) {
+        self.0 |= Self::LIVES_ON;
+    }
+
+    pub fn unread(&mut self) {
+        self.0 &= !Self::READ;
+    }
+}
+
+/// A machine operand, as a part of an access.
+#[derive(Clone, Copy, Debug)]
+pub struct Site {
+    pub inst: Inst,
+    pub access: u32,
+    pub operand: u16,
+    /// The halves between the start of the access and its own.
+    pub skip: u8,
+    pub halves: u8,
+}
+
+/// A debug operand: it shows where units are, and keeps none alive.
+#[derive(Clone, Copy, Debug)]
+pub struct Peek {
+    /// The operation after which it stands.
+    pub after: OpId,
+    pub inst: Inst,
+    pub operand: u16,
+    pub unit: u32,
+    pub len: u8,
+    pub skip: u8,
+    pub halves: u8,
+}
+
+impl Program {
+    /// The number of operations.
+    pub fn len(&self) -> usize {
+        self.ops.len() - 1
+    }
+
+    pub fn ops_of(&self, node: u32) -> Range<OpId> {
+        self.node_starts[node as usize]..self.node_starts[node as usize + 1]
+    }
+
+    /// The node that has `op`.
+    pub fn node_of(&self, op: OpId) -> u32 {
+        self.node_starts.partition_point(|&start| start <= op) as u32 - 1
+    }
+
+    #[inline]
+    pub fn access_range(&self, op: OpId) -> Range<usize> {
+        self.ops[op as usize].first_access as usize..self.ops[op as usize + 1].first_access as usize
+    }
+
+    #[inline]
+    pub fn accesses_of(&self, op: OpId) -> &[Access] {
+        &self.accesses[self.access_range(op)]
+    }
+
+    #[inline]
+    pub fn cells_of(&self, access: &Access) -> &[Cell] {
+        &self.cells[access.cells()]
+    }
+
+    /// The cells of all accesses of `op`.
+    #[inline]
+    pub fn cells_of_op(&self, op: OpId) -> &[Cell] {
+        match self.accesses_of(op) {
+            [] => &[],
+            [first, ..] => {
+                let last = &self.accesses[self.access_range(op).end - 1];
+                &self.cells[first.cells().start..last.cells().end]
+            }
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! Finds which definitions reach which uses, and gives each connected set of them one value.
+//!
+//! A unit holds a value only where some path has defined it and some path will read it. The work is one
+//! sweep over the operations, and one step for each node that each value is live in.
+
+use super::flow::{Flow, NodeId};
+use super::lists::{Groups, Lists};
+use super::program::{Access, NO_VALUE, OpKind, Program, ValueId};
+
+/// The values, which are also written into the program's cells.
+pub struct Reach {
+    /// The unit of each value.
+    pub units: Vec<u32>,
+    pub live_in: Lists<ValueId>,
+    pub live_out: Lists<ValueId>,
+}
+
+/// A unit's value on entry to a node or on exit from it, in a list for the unit.
+#[derive(Clone, Copy)]
+struct Record {
+    node: NodeId,
+    value: ValueId,
+    next: u32,
+}
+
+const END: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+struct UnitState {
+    /// The value that it has now, if `node` is the current node.
+    value: ValueId,
+    node: NodeId,
+    /// Its newest record of a read before any write.
+    exposed: u32,
+    /// Its newest record of a node's last write.
+    exit: u32,
+}
+
+struct Sweep {
+    states: Vec<UnitState>,
+    records: Vec<Record>,
+    units: Vec<u32>,
+    /// The units that some node reads before it writes them.
+    global: Vec<u32>,
+    node: NodeId,
+}
+
+impl Sweep {
+    fn new_value(&mut self, unit: u32) -> ValueId {
+        self.units.push(unit);
+        self.units.len() as ValueId - 1
+    }
+
+    #[inline]
+    fn read(&mut self, unit: u32) -> ValueId {
+        let state = self.states[unit as usize];
+        if state.node == self.node {
+            return state.value;
+        }
+        let value = self.new_value(unit);
+        if state.exposed == END {
+            self.global.push(unit);
+        }
+        self.states[unit as usize] = UnitState { value, node: self.node, exposed: self.records.len() as u32, ..state };
+        self.records.push(Record { node: self.node, value, next: state.exposed });
+        value
+    }
+
+    #[inline]
+    fn write(&mut self, unit: u32, value: ValueId) {
+        let state = &mut self.states[unit as usize];
+        (state.value, state.node) = (value, self.node);
+        match self.records.get_mut(state.exit as usize) {
+            Some(record) if record.node == self.node => record.value = value,
+            _ => {
+                let next = std::mem::replace(&mut state.exit, self.records.len() as u32);
+                self.records.push(Record { node: self.node, value, next });
+            }
+        }
+    }
+
+    fn list(&self, first: u32) -> impl Iterator<Item = &Record> {
+        std::iter::successors(self.records.get(first as usize), |record| self.records.get(record.next as usize))
+    }
+
+    fn operation(&mut self, program: &mut Program, op: u32) {
+        let range = program.access_range(op);
+        let Program { accesses, cells, regs, ops, .. } = program;
+        let accesses = &accesses[range];
+        for access in accesses.iter().filter(|access| access.reads) {
+            for (unit, cell) in (access.unit..).zip(&mut cells[access.cells()]).filter(|(_, cell)| cell.is_read()) {
+                match self.read(unit) {
+                    NO_VALUE => cell.unread(),
+                    value => cell.set_value(value),
+                }
+            }
+        }
+        let kind = &mut ops[op as usize].kind;
+        let copies_nothing = |from: &Access| cells[from.cells()].iter().all(|cell| !cell.is_read());
+        if *kind == OpKind::Copy && !accesses[0].is_fixed() && copies_nothing(&accesses[1]) {
+            *kind = OpKind::Undefine;
+        }
+        for access in accesses.iter().filter(|access| access.resets) {
+            let run = regs[access.reg as usize];
+            let own = access.unit..access.unit + u32::from(access.len);
+            (run.first..run.first + u32::from(run.len)).filter(|unit| !own.contains(unit)).for_each(|unit| self.write(unit, NO_VALUE));
+        }
+        for access in accesses.iter().filter(|access| access.writes) {
+            for (unit, cell) in (access.unit..).zip(&mut cells[access.cells()]).filter(|(_, cell)| cell.is_written()) {
+                if *kind == OpKind::Undefine {
+                    *cell = super::program::Cell::new(false, false);
+                } else if !cell.is_read() {
+                    cell.set_value(self.new_value(unit));
+                }
+                self.write(unit, cell.value());
+            }
+        }
+        if *kind == OpKind::Undefine {
+            *kind = OpKind::Dead;
+        }
+    }
+}
+
+/// What the walk for one unit knows of a node. A stamp is the unit, so that nothing needs clearing.
+#[derive(Clone, Copy)]
+struct Visit {
+    writes: u32,
+    wanted: u32,
+    reached: u32,
+    value: ValueId,
+}
+
+pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
+    let fresh = UnitState { value: NO_VALUE, node: END, exposed: END, exit: END };
+    let mut sweep = Sweep {
+        states: vec![fresh; program.units as usize],
+        records: Vec::with_capacity(program.units as usize * 3 / 2),
+        units: Vec::with_capacity(program.units as usize * 3 / 2),
+        global: Vec::new(),
+        node: 0,
+    };
+    for node in 0..flow.nodes.len() as NodeId {
+        sweep.node = node;
+        program.ops_of(node).for_each(|op| sweep.operation(program, op));
+    }
+
+    let mut groups = Groups::new(sweep.units.len());
+    let mut undefined = vec![false; sweep.units.len()];
+    let mut visits = vec![Visit { writes: END, wanted: END, reached: END, value: NO_VALUE }; flow.nodes.len()];
+    let (mut live_in, mut live_out, mut pending) = (Vec::new(), Vec::new(), Vec::new());
+    for &unit in &sweep.global {
+        let state = sweep.states[unit as usize];
+        for record in sweep.list(state.exit) {
+            visits[record.node as usize].writes = unit;
+        }
+        let mut any_read = NO_VALUE;
+        for record in sweep.list(state.exposed) {
+            visits[record.node as usize].wanted = unit;
+            pending.push((record.node, NO_VALUE));
+            any_read = record.value;
+        }
+        while let Some((node, _)) = pending.pop() {
+            for link in flow.preds.of(node) {
+                let visit = &mut visits[link.node as usize];
+                if visit.writes != unit && std::mem::replace(&mut visit.wanted, unit) != unit {
+                    pending.push((link.node, NO_VALUE));
+                }
+            }
+        }
+        pending.extend(sweep.list(state.exit).filter(|exit| exit.value != NO_VALUE).map(|exit| (exit.node, exit.value)));
+        if unit < program.fixed_units && visits[0].wanted == unit {
+            // An argument. The first read in the order is the one that it surely reaches.
+            (visits[0].reached, visits[0].value) = (unit, any_read);
+            live_in.push((0, any_read));
+            pending.extend((visits[0].writes != unit).then_some((0, any_read)));
+        }
+        while let Some((node, value)) = pending.pop() {
+            let mut leaves = false;
+            for link in flow.succs.of(node) {
+                let visit = &mut visits[link.node as usize];
+                if visit.wanted != unit {
+                    continue;
+                }
+                leaves = true;
+                if std::mem::replace(&mut visit.reached, unit) != unit {
+                    visit.value = value;
+                    live_in.push((link.node, value));
+                    if visit.writes != unit {
+                        pending.push((link.node, value));
+                    }
+                } else if visit.value != value {
+                    groups.join(visit.value, value);
+                }
+            }
+            if leaves {
+                live_out.push((node, value));
+            }
+        }
+        for record in sweep.list(state.exposed) {
+            match visits[record.node as usize] {
+                Visit { reached, value, .. } if reached == unit => groups.join(value, record.value),
+                _ => undefined[record.value as usize] = true,
+            }
+        }
+    }
+
+    let mut units = Vec::with_capacity(sweep.units.len());
+    let mut names = vec![NO_VALUE; sweep.units.len()];
+    for value in 0..sweep.units.len() {
+        let leader = groups.leader(value as ValueId) as usize;
+        if leader == value {
+            names[value] = units.len() as ValueId;
+            units.push(sweep.units[value]);
+        }
+        names[value] = names[leader];
+    }
+    for cell in program.cells.iter_mut().filter(|cell| !cell.is_hole()) {
+        let value = cell.value() as usize;
+        if undefined[value] {
+            cell.unread();
+            undefined[value] = !cell.is_written();
+        }
+        cell.set_value(if cell.is_hole() { NO_VALUE } else { names[value] });
+    }
+    let by_node = |pairs: &mut Vec<(NodeId, ValueId)>| {
+        pairs.iter_mut().for_each(|(_, value)| *value = names[*value as usize]);
+        Lists::group(flow.nodes.len(), pairs)
+    };
+    Reach { units, live_in: by_node(&mut live_in), live_out: by_node(&mut live_out) }
+}

@@ -1,0 +1,322 @@
+//! Reads a function's instructions into a bank's [`Program`].
+
+use super::flow::{Flow, Node};
+use super::program::{Access, Cell, Op, OpKind, Peek, Program, Site, UnitRun};
+use crate::Result;
+use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, VReg};
+use crate::regalloc::bank::{Bank, Home, Homes};
+use crate::regalloc::constants::is_constant_move;
+use crate::regalloc::places::Starts;
+use amdgpu_opcodes::op;
+use amdgpu_regs::Reg;
+
+pub fn translate(function: &Function, homes: &Homes, bank: &Bank, flow: &Flow) -> Result<Program> {
+    let insts = if matches!(bank.home, Home::Vector) { function.inst_count() } else { function.inst_count() / 4 };
+    let program = Program {
+        ops: Vec::with_capacity(insts + flow.nodes.len() + 1),
+        accesses: Vec::with_capacity(3 * insts),
+        cells: Vec::with_capacity(5 * insts),
+        sites: Vec::with_capacity(3 * insts),
+        regs: Vec::with_capacity(insts),
+        units: bank.size() as u32,
+        fixed_units: bank.size() as u32,
+        special_units: bank.end.into()..bank.size() as u32,
+        per_dword: bank.per_dword as u8,
+        ..Program::default()
+    };
+    let reg_of = vec![0; function.vregs.len()];
+    let mut translator = Translator { function, homes, bank, program, reg_of, mentions: Vec::new(), masks: Vec::new() };
+    for node in &flow.nodes {
+        translator.node(node)?;
+    }
+    translator.mark(0);
+    Ok(translator.program)
+}
+
+/// One operand of the operation being read.
+#[derive(Clone, Copy)]
+struct Mention {
+    access: Access,
+    /// Its site, unless it is physical.
+    site: Site,
+    /// Whether it must share places with the other mentions of its units.
+    tied: bool,
+    /// The mention whose access has absorbed this one's.
+    leader: u16,
+}
+
+impl Mention {
+    fn overlaps(&self, other: &Self) -> bool {
+        let (a, b) = (&self.access, &other.access);
+        a.unit < b.unit + u32::from(b.len) && b.unit < a.unit + u32::from(a.len)
+    }
+
+    /// Whether the two can't be placed apart: a result may only move away from an input that it replaces.
+    fn binds(&self, other: &Self) -> bool {
+        self.overlaps(other) && (self.tied || other.tied || self.access.writes == other.access.writes)
+    }
+}
+
+struct Translator<'a> {
+    function: &'a Function,
+    homes: &'a Homes,
+    bank: &'a Bank,
+    program: Program,
+    /// For each virtual register, its index in `program.regs` plus one.
+    reg_of: Vec<u32>,
+    mentions: Vec<Mention>,
+    /// The mask operand behind each entry of `program.clobbers`.
+    masks: Vec<Operand>,
+}
+
+impl Translator<'_> {
+    /// Starts a node, or ends the program.
+    fn mark(&mut self, position: u32) {
+        let program = &mut self.program;
+        program.node_starts.push(program.ops.len() as u32);
+        let first_access = program.accesses.len() as u32;
+        program.ops.push(Op { kind: OpKind::Entry, inst: Inst::new(0), at: position..position, first_access });
+    }
+
+    fn node(&mut self, node: &Node) -> Result<()> {
+        let function = self.function;
+        let insts = &function[node.block].insts[..node.insts.end as usize];
+        let per_lane = matches!(self.bank.home, Home::Vector | Home::Accumulator);
+        self.mark(node.head);
+        let mut start = node.insts.start as usize;
+        while let Some(&inst) = insts.get(start) {
+            let mut end = start + 1;
+            if start >= node.tail as usize {
+                end = insts.len();
+            } else if per_lane && matches!(function.opcode(inst), op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM) {
+                // Vector code in there would write the lanes of other paths.
+                let exits = |&inst: &Inst| matches!(function.opcode(inst), op::EXIT_STRICT_WWM | op::EXIT_STRICT_WQM);
+                end = insts[start..].iter().position(exits).map_or(insts.len(), |found| start + found + 1);
+            }
+            while insts.get(end).is_some_and(|&next| function[next].flags.contains(InstFlags::BUNDLED)) {
+                end += 1;
+            }
+            self.operation(&insts[start..end], start as u32)?;
+            start = end;
+        }
+        Ok(())
+    }
+
+    fn operation(&mut self, insts: &[Inst], position: u32) -> Result<()> {
+        let function = self.function;
+        let (first, several) = (insts[0], insts.len() > 1);
+        let mut kind = OpKind::Plain;
+        self.mentions.clear();
+        for &inst in insts {
+            for (index, operand) in function.operands(inst).iter().enumerate() {
+                match *operand {
+                    Operand::Reg(reg) => match reg.reg {
+                        AnyReg::Virt(vreg) if self.homes.of(vreg) == self.bank.home => {
+                            self.virtual_operand(inst, index, vreg, reg, several)?
+                        }
+                        AnyReg::Phys(phys) if self.bank.place_of(phys).is_some() => self.fixed_operand(inst, phys, reg, several),
+                        _ => {}
+                    },
+                    Operand::Mask(_) | Operand::CustomMask(_) if !function.opcode(inst).is_terminator() => {
+                        kind = OpKind::Call(self.clobbers(*operand));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        if self.mentions.is_empty() && kind == OpKind::Plain {
+            return Ok(());
+        }
+        if !several && kind == OpKind::Plain {
+            kind = self.kind_of(first);
+        }
+        let first_access = self.program.accesses.len() as u32;
+        self.program.ops.push(Op { kind, inst: first, at: position..position + insts.len() as u32, first_access });
+        let mentions = &self.mentions;
+        if mentions.iter().enumerate().any(|(index, a)| mentions[..index].iter().any(|b| a.binds(b))) {
+            return self.push_merged(first);
+        }
+        for index in 0..self.mentions.len() {
+            let Mention { access, site, .. } = self.mentions[index];
+            let id = self.push_access(access, Cell::new(access.reads, access.writes));
+            if !access.is_fixed() {
+                self.program.sites.push(Site { access: id, ..site });
+            }
+        }
+        Ok(())
+    }
+
+    fn kind_of(&self, inst: Inst) -> OpKind {
+        let function = self.function;
+        let only_result = matches!(&self.mentions[..], [only] if only.access.writes && !only.access.is_fixed());
+        match (function.opcode(inst), &self.mentions[..]) {
+            (op::IMPLICIT_DEF, _) if only_result => OpKind::Undefine,
+            (op::KILL, mentions) if function.reg_operands(inst).all(|reg| !reg.is_def()) && !mentions.is_empty() => {
+                OpKind::Keep
+            }
+            (op::COPY, _) if function.reg_operands(inst).skip(1).any(RegOperand::is_def) => OpKind::Plain,
+            (op::COPY, [to, from])
+                if to.access.writes && from.site.operand == 1 && to.site.halves == from.site.halves && !to.tied
+                    && to.access.len == from.access.len && self.bank.halves_in(to.access.len.into()) == to.site.halves.into() =>
+            {
+                OpKind::Copy
+            }
+            (op::COPY, _) if only_result => OpKind::Pure,
+            _ if only_result && is_constant_move(function, inst) => OpKind::Pure,
+            _ => OpKind::Plain,
+        }
+    }
+
+    #[inline]
+    fn push_access(&mut self, access: Access, cell: Cell) -> u32 {
+        let program = &mut self.program;
+        program.accesses.push(Access { first_cell: program.cells.len() as u32, ..access });
+        program.cells.extend(std::iter::repeat_n(cell, access.len.into()));
+        program.accesses.len() as u32 - 1
+    }
+
+    /// Makes one access of each group of mentions that bind each other.
+    fn push_merged(&mut self, first: Inst) -> Result<()> {
+        let mut spans = smallvec::SmallVec::<[Mention; 8]>::from_slice(&self.mentions);
+        let mut merged = true;
+        while std::mem::take(&mut merged) {
+            for later in 1..spans.len() {
+                let leads = |index: usize| usize::from(spans[index].leader) == index;
+                let Some(earlier) = (0..later).find(|&index| leads(later) && leads(index) && spans[index].binds(&spans[later]))
+                else {
+                    continue;
+                };
+                let (a, b) = (spans[earlier].access, spans[later].access);
+                let unit = a.unit.min(b.unit);
+                let end = (a.unit + u32::from(a.len)).max(b.unit + u32::from(b.len));
+                let from_start = |access: Access| access.starts.shifted(-((access.unit - unit) as i16));
+                spans[earlier].access = Access {
+                    unit,
+                    len: (end - unit) as u8,
+                    starts: from_start(a).and(from_start(b)),
+                    reads: a.reads || b.reads,
+                    writes: a.writes || b.writes,
+                    early: a.early || b.early,
+                    resets: a.resets || b.resets,
+                    ..a
+                };
+                spans[earlier].tied |= spans[later].tied;
+                spans.iter_mut().filter(|span| usize::from(span.leader) == later).for_each(|span| span.leader = earlier as u16);
+                merged = true;
+            }
+        }
+        for (leader, span) in spans.iter().enumerate().filter(|(index, span)| usize::from(span.leader) == *index) {
+            if span.access.starts.last < span.access.starts.first && !span.access.is_fixed() {
+                return Err(self.function.error_at(first, "no register has the alignment that its operands need"));
+            }
+            let id = self.push_access(span.access, Cell::new(false, false));
+            let first_cell = self.program.accesses[id as usize].first_cell as usize;
+            // A unit that an earlier instruction of the operation writes is no input.
+            let (mut read, mut written, mut earlier, mut current) = (0u64, 0u64, 0u64, first);
+            for (mention, _) in self.mentions.iter().zip(&spans).filter(|(_, span)| usize::from(span.leader) == leader) {
+                let offset = mention.access.unit - span.access.unit;
+                let units = u64::MAX >> (64 - mention.access.len) << offset;
+                if std::mem::replace(&mut current, mention.site.inst) != mention.site.inst {
+                    earlier = written;
+                }
+                read |= if mention.access.reads { units & !earlier } else { 0 };
+                written |= if mention.access.writes { units } else { 0 };
+                if !mention.access.is_fixed() {
+                    let skip = mention.site.skip + self.bank.halves_in(offset as u16) as u8;
+                    self.program.sites.push(Site { access: id, skip, ..mention.site });
+                }
+            }
+            for (index, cell) in self.program.cells[first_cell..].iter_mut().enumerate() {
+                *cell = Cell::new(read >> index & 1 != 0, written >> index & 1 != 0);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn units_of(&mut self, inst: Inst, vreg: VReg) -> Result<(u32, UnitRun)> {
+        if let Some(known) = self.reg_of[vreg.index()].checked_sub(1) {
+            return Ok((known, self.program.regs[known as usize]));
+        }
+        let target = &self.function.target;
+        let class = self.function.vregs[vreg].class;
+        let Some((class, starts)) = class.and_then(|class| Some((class, self.bank.starts(target, class)?))) else {
+            return Err(self.function.error_at(inst, format_args!("the class of {vreg} has no register to allocate")));
+        };
+        let halves = target.class(class).halves();
+        let run = UnitRun { vreg, first: self.program.units, len: self.bank.places_for(halves), halves, starts };
+        self.program.units += u32::from(run.len);
+        self.program.regs.push(run);
+        self.reg_of[vreg.index()] = self.program.regs.len() as u32;
+        Ok((self.program.regs.len() as u32 - 1, run))
+    }
+
+    #[inline]
+    fn virtual_operand(&mut self, inst: Inst, index: usize, vreg: VReg, reg: RegOperand, several: bool) -> Result<()> {
+        let (id, run) = self.units_of(inst, vreg)?;
+        let bank = self.bank;
+        let (mut offset, mut len, mut skip, mut halves, mut starts) = (0, run.len, 0, run.halves, run.starts);
+        if !reg.sub.is_whole() {
+            halves = reg.sub.halves();
+            if reg.sub.first_half() + halves > run.halves {
+                return Err(self.function.error_at(inst, format_args!("{vreg} has no part {}", reg.sub)));
+            }
+            offset = if bank.per_dword == 2 { reg.sub.first_half() } else { reg.sub.channel() };
+            skip = reg.sub.first_half() - bank.halves_in(offset);
+            len = bank.places_for(halves);
+            starts = bank.starts_of_part(run.starts, run.len, offset, len);
+        }
+        let (unit, len, skip, halves, operand) = (run.first + u32::from(offset), len as u8, skip as u8, halves as u8, index as u16);
+        if self.function.is_debug(inst) {
+            let after = self.program.ops.len() as u32 - 1;
+            self.program.peeks.push(Peek { after, inst, operand, unit, len, skip, halves });
+            return Ok(());
+        }
+        if let Some(def) = reg.tied_def {
+            let result = self.function.operands(inst).get(usize::from(def)).and_then(|operand| operand.reg());
+            if result.is_none_or(|result| (result.reg, result.sub) != (reg.reg, reg.sub)) {
+                return Err(self.function.error_at(inst, format_args!("{vreg} is tied to a different register")));
+            }
+        }
+        let writes = reg.is_def();
+        let early = writes && (several || reg.flags.contains(RegFlags::EARLY_CLOBBER));
+        let resets = writes && !several && reg.flags.contains(RegFlags::UNDEF) && u16::from(len) != run.len;
+        self.mentions.push(Mention {
+            access: Access { unit, first_cell: 0, reg: id, starts, len, reads: reg.reads(), writes, early, resets },
+            site: Site { inst, access: 0, operand, skip, halves },
+            tied: early || reg.tied_def.is_some(),
+            leader: self.mentions.len() as u16,
+        });
+        Ok(())
+    }
+
+    fn fixed_operand(&mut self, inst: Inst, phys: Reg, reg: RegOperand, several: bool) {
+        let (reads, writes) = (reg.reads(), reg.is_def());
+        if !reads && !writes || self.function.is_debug(inst) {
+            return;
+        }
+        let early = writes && (several || reg.flags.contains(RegFlags::EARLY_CLOBBER));
+        let operand = u16::from(!writes);
+        let parts = if phys.halves() <= 2 { 1 } else { phys.dwords() };
+        for part in (0..parts).map(|dword| if parts == 1 { phys } else { phys.dword(dword) }) {
+            let Some(place) = self.bank.place_of(part).filter(|_| self.bank.usable.overlaps(part)) else { continue };
+            let starts = Starts { first: place as i16, last: place as i16, step: 1, vcc: false };
+            let len = self.bank.places_for(part.halves()) as u8;
+            self.mentions.push(Mention {
+                access: Access { unit: place.into(), first_cell: 0, reg: Access::FIXED, starts, len, reads, writes, early, resets: false },
+                site: Site { inst, access: 0, operand, skip: 0, halves: phys.halves() as u8 },
+                tied: early,
+                leader: self.mentions.len() as u16,
+            });
+        }
+    }
+
+    fn clobbers(&mut self, mask: Operand) -> u16 {
+        self.masks.iter().position(|&known| known == mask).unwrap_or_else(|| {
+            let preserved = self.function.preserved_by(mask).unwrap_or_default();
+            self.program.clobbers.push(self.bank.places(&!preserved));
+            self.masks.push(mask);
+            self.masks.len() - 1
+        }) as u16
+    }
+}

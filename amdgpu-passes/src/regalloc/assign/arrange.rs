@@ -1,0 +1,268 @@
+//! Makes room for an operation whose operands are not in place, by moving values just before it.
+//!
+//! Each access claims a window of places, widest first. Whatever was there is lifted, and put down
+//! again at the end where there is room. If that fails, the windows are chosen again with more
+//! thought for space and less for moves.
+
+use super::{Move, Scan, Spot, Stuck};
+use crate::regalloc::analysis::program::{Access, Cell, OpId, OpKind, ValueId};
+use crate::regalloc::places::{NOWHERE, PAGE, Place, Places};
+use crate::regalloc::plan::webs::NO_WEB;
+use crate::report::Cause;
+use smallvec::SmallVec;
+use std::cmp::Reverse;
+
+/// What the choice of a window puts first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Aim {
+    FewMoves,
+    /// Results go where inputs die.
+    Overlay,
+    /// As `Overlay`, and with no gap.
+    Compact,
+}
+
+/// One try at an arrangement.
+struct Layout {
+    op: OpId,
+    aim: Aim,
+    /// The places claimed while the operation reads.
+    before: Places,
+    /// The places claimed once it has written.
+    after: Places,
+    /// The places that it overwrites with nothing.
+    clobbered: Places,
+    /// Each value that has left its place, and that place.
+    lifted: Vec<(ValueId, Place)>,
+    homeless: Vec<ValueId>,
+}
+
+/// Whether a cell needs its place while its operation reads, and after it has written.
+fn needs(access: &Access, cell: Cell) -> (bool, bool) {
+    (cell.is_read() || cell.is_written() && (access.early || access.reads), cell.is_written() || cell.lives_on())
+}
+
+impl Scan<'_> {
+    /// Moves values so that every access of `op` has a base, with the places of its results free or dying.
+    #[cold]
+    pub(super) fn arrange(&mut self, op: OpId) -> Result<(), Stuck> {
+        let program = &self.problem.analysis.program;
+        let taken = self.registers.taken.clone();
+        let kind = program.ops[op as usize].kind;
+        let clobbered = if let OpKind::Call(call) = kind { program.clobbers[usize::from(call)].clone() } else { Places::default() };
+        let aims = if self.problem.rough { &[Aim::Compact, Aim::Overlay, Aim::FewMoves] } else { &[Aim::FewMoves, Aim::Overlay, Aim::Compact] };
+        for &aim in aims {
+            let (before, after, clobbered) = (Places::default(), Places::default(), clobbered.clone());
+            let mut layout = Layout { op, aim, before, after, clobbered, lifted: Vec::new(), homeless: Vec::new() };
+            if self.claim_windows(&mut layout).and_then(|()| self.house_the_rest(&mut layout)).is_some() {
+                let moved = layout.lifted.iter().map(|&(value, from)| Move { value, from, to: self.registers.place(value) });
+                let moves = moved.filter(|step| step.from != step.to).collect();
+                let fixed = matches!(kind, OpKind::Call(_)) || program.accesses_of(op).iter().any(Access::is_fixed);
+                self.shuffle(Spot::Before(op), moves, taken, if fixed { Cause::FixedRegister } else { Cause::Tuple });
+                for index in program.access_range(op) {
+                    self.follow(&program.accesses[index], self.out.accesses[index]);
+                }
+                return Ok(());
+            }
+            layout.lifted.iter().for_each(|&(value, _)| _ = self.registers.lift(value));
+            layout.lifted.iter().for_each(|&(value, from)| self.registers.put(value, from));
+        }
+        Err(Stuck(op))
+    }
+
+    /// Moves the plan of a web after a tuple of it that has gone elsewhere, so that its other parts follow.
+    fn follow(&mut self, access: &Access, base: Place) {
+        let (analysis, webs) = (self.problem.analysis, self.problem.webs);
+        let Some(cell) = analysis.program.cells_of(access).iter().find(|cell| !cell.is_hole()) else { return };
+        let id = webs.of_value[cell.value() as usize];
+        if id == NO_WEB || access.is_fixed() || access.len <= analysis.program.per_dword {
+            return;
+        }
+        let web = &webs.webs[id as usize];
+        let Ok(base) = Place::try_from(i64::from(base) + i64::from(web.unit) - i64::from(access.unit)) else { return };
+        let on_one_page = usize::from(base) % PAGE + usize::from(web.width) <= PAGE;
+        let is_open = (base..base + web.width).all(|place| self.problem.room.open.has(place));
+        if base != self.plan.bases[id as usize] && web.starts.has(base) && on_one_page && is_open {
+            self.plan.bases[id as usize] = base;
+        }
+    }
+
+    fn lift(&mut self, layout: &mut Layout, value: ValueId) {
+        let from = self.registers.lift(value);
+        if from != NOWHERE && layout.lifted.iter().all(|&(known, _)| known != value) {
+            layout.lifted.push((value, from));
+        }
+    }
+
+    fn evict(&mut self, layout: &mut Layout, value: ValueId) {
+        self.lift(layout, value);
+        layout.homeless.push(value);
+    }
+
+    /// Whether `value` is read by `op` for the last time.
+    fn dies_at(&self, op: OpId, value: ValueId) -> bool {
+        self.problem.analysis.program.cells_of_op(op).iter().any(|cell| cell.dies() && cell.value() == value)
+    }
+
+    fn claim_windows(&mut self, layout: &mut Layout) -> Option<()> {
+        let analysis = self.problem.analysis;
+        let program = &analysis.program;
+        for (value, place) in self.registers.contents() {
+            if analysis.live.values[value as usize].is_fixed() {
+                layout.before.insert(place);
+                if !self.dies_at(layout.op, value) {
+                    layout.after.insert(place);
+                }
+            }
+        }
+        let mut order: SmallVec<[usize; 8]> = program.access_range(layout.op).collect();
+        order.sort_by_key(|&index| {
+            let access = &program.accesses[index];
+            (!access.is_fixed(), Reverse(access.len), access.writes == (layout.aim == Aim::FewMoves), access.starts.last)
+        });
+        for index in order {
+            let access = &program.accesses[index];
+            let cells = program.cells_of(access);
+            self.out.accesses[index] = if cells.iter().all(|cell| cell.is_hole()) {
+                self.any_base(access)
+            } else if layout.aim == Aim::FewMoves && self.is_loose(access) {
+                NOWHERE
+            } else {
+                let base = if access.is_fixed() { access.unit as Place } else { self.best_window(layout, access)? };
+                self.claim(layout, access, base);
+                base
+            };
+        }
+        let clobbered: Vec<_> = self.registers.contents().filter(|&(_, place)| layout.clobbered.has(place)).collect();
+        for (value, place) in clobbered {
+            if !layout.before.has(place) && !self.dies_at(layout.op, value) {
+                self.evict(layout, value);
+            }
+        }
+        Some(())
+    }
+
+    /// Whether `access` reads one place that may be anywhere, so that it can move like a bystander.
+    fn is_loose(&self, access: &Access) -> bool {
+        let cell = self.problem.analysis.program.cells[access.first_cell as usize];
+        let anywhere = access.starts.first <= 0 && access.starts.step == 1 && access.starts.last >= self.problem.bank.end as i16 - 1;
+        let in_vcc = || self.problem.bank.vcc.is_some_and(|vcc| (vcc..vcc + 2).contains(&self.registers.place(cell.value())));
+        access.len == 1 && !access.is_fixed() && anywhere && cell.is_read() && !in_vcc()
+    }
+
+    fn claim(&mut self, layout: &mut Layout, access: &Access, base: Place) {
+        let cells = self.problem.analysis.program.cells_of(access);
+        for cell in cells.iter().filter(|cell| cell.is_read()) {
+            self.lift(layout, cell.value());
+            layout.homeless.retain(|&value| value != cell.value());
+        }
+        for (place, &cell) in (base..).zip(cells) {
+            let (before, after) = needs(access, cell);
+            if let Some(holder) = self.registers.holder(place)
+                && (before || after && !self.dies_at(layout.op, holder))
+            {
+                self.evict(layout, holder);
+            }
+            if cell.is_read() {
+                self.registers.put(cell.value(), place);
+            }
+            if before {
+                layout.before.insert(place);
+            }
+            if after {
+                layout.after.insert(place);
+            }
+        }
+    }
+
+    fn best_window(&self, layout: &Layout, access: &Access) -> Option<Place> {
+        let (analysis, room) = (self.problem.analysis, self.problem.room);
+        let cells = analysis.program.cells_of(access);
+        let dying: SmallVec<[ValueId; 16]> =
+            analysis.program.cells_of_op(layout.op).iter().filter(|cell| cell.dies()).map(|cell| cell.value()).collect();
+        let planned = self.planned_base(access);
+        // What a window costs in places that bystanders lose, and in quarters of a move.
+        let price = |base: Place| {
+            let (mut space, mut moves) = (0u32, 0u32);
+            for (place, &cell) in (base..).zip(cells).filter(|(_, cell)| !cell.is_hole()) {
+                let (before, after) = needs(access, cell);
+                let lost = cell.lives_on() && !cell.is_written() && layout.clobbered.has(place);
+                if before && layout.before.has(place) || after && layout.after.has(place) || lost {
+                    return None;
+                }
+                space += u32::from(!layout.before.has(place) && !layout.after.has(place));
+                let holder = self.registers.holder(place);
+                moves += 4 * u32::from(cell.is_read() && holder != Some(cell.value()));
+                if let Some(holder) = holder.filter(|&holder| before || !dying.contains(&holder))
+                    && !cells.iter().any(|own| own.is_read() && own.value() == holder)
+                {
+                    // A part of a tuple will have to come back.
+                    moves += if analysis.live.values[holder as usize].in_tuple { 8 } else { 4 };
+                }
+            }
+            Some((space, moves))
+        };
+        let in_place = self.current_base(access);
+        if let Some(base) = in_place.filter(|&base| layout.aim == Aim::FewMoves && price(base).is_some_and(|(_, moves)| moves == 0)) {
+            return Some(base);
+        }
+        // Off the plan, a value meets bookings; and one that has more parts or more nodes has to return.
+        let first = cells.iter().find(|cell| !cell.is_hole())?.value();
+        let web = self.problem.webs.webs.get(self.problem.webs.of_value[first as usize] as usize);
+        let has_to_return = analysis.live.values[first as usize].global || web.is_some_and(|web| web.width > access.len.into());
+        let off_plan = u32::from(access.len) * if has_to_return { 9 } else { 1 };
+        let end = cells.iter().filter(|cell| cell.lives_on()).map(|cell| self.life_end(cell.value(), layout.op)).max();
+        let booked: SmallVec<[_; 2]> = (0..room.pages).map(|page| self.plan.timeline.booked(page, layout.op..end.unwrap_or(layout.op))).collect();
+        let bases = (0..room.pages).flat_map(|page| access.starts.on_page(page).iter().map(move |base| (page * PAGE + base) as Place));
+        let is_open = |&base: &Place| (base..base + Place::from(access.len)).all(|place| room.open.has(place));
+        let rank = |base: Place| {
+            let (space, mut moves) = price(base)?;
+            if planned != Some(base) {
+                let is_booked = |&place: &Place| booked.get(usize::from(place) / PAGE).is_some_and(|page| page.has(place.into()));
+                moves += off_plan + 2 * (base..base + Place::from(access.len)).filter(is_booked).count() as u32;
+            }
+            Some(match layout.aim {
+                Aim::FewMoves => (moves, space, base),
+                Aim::Overlay => (space, moves, base),
+                Aim::Compact => (space, 0, base),
+            })
+        };
+        bases.filter(is_open).chain(in_place).filter_map(rank).min().map(|(_, _, base)| base)
+    }
+
+    /// Finds places for the lifted values, and reads off the bases of the loose accesses.
+    fn house_the_rest(&mut self, layout: &mut Layout) -> Option<()> {
+        let (program, room) = (&self.problem.analysis.program, self.problem.room);
+        let op = layout.op;
+        // Those that outlive the operation are harder to place, so they are popped first.
+        layout.homeless.sort_by_key(|&value| !self.dies_at(op, value));
+        while let Some(value) = layout.homeless.pop() {
+            let dies = self.dies_at(op, value);
+            let unclaimed = room.open.without(&layout.before);
+            let safe = unclaimed.without(&layout.after).without(&layout.clobbered);
+            let free = if dies { &unclaimed } else { &safe }.without(&self.registers.taken);
+            let old = layout.lifted.iter().find(|&&(known, _)| known == value).map(|&(_, place)| place);
+            let place = old.filter(|&place| free.has(place)).or_else(|| self.new_place(value, op, |page| free.0[page]));
+            let place = match place {
+                Some(place) => place,
+                None if dies => return None,
+                None => {
+                    // Trade with an input that is needed only until the results are written.
+                    let last_reads = program.cells_of_op(op).iter().filter(|cell| cell.dies());
+                    let input = last_reads.map(|cell| cell.value()).find(|&input| safe.has(self.registers.place(input)))?;
+                    let place = self.registers.place(input);
+                    self.lift(layout, input);
+                    layout.homeless.insert(0, input);
+                    place
+                }
+            };
+            self.registers.put(value, place);
+        }
+        for index in program.access_range(op) {
+            if self.out.accesses[index] == NOWHERE {
+                self.out.accesses[index] = self.registers.place(program.cells[program.accesses[index].first_cell as usize].value());
+            }
+        }
+        Some(())
+    }
+}

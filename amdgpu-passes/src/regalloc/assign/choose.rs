@@ -1,0 +1,126 @@
+//! Picks among the places that are free.
+
+use super::{Problem, Scan};
+use crate::regalloc::analysis::program::{Access, OpId, OpKind, ValueId};
+use crate::regalloc::places::{PAGE, Page, Place, Starts};
+use std::ops::Range;
+
+impl Scan<'_> {
+    /// The place planned for `value`; a fixed value's is its own.
+    #[inline]
+    pub(super) fn planned(&self, value: ValueId) -> Option<Place> {
+        self.plan.place(self.problem.analysis, self.problem.webs, value)
+    }
+
+    /// The base that the plan gives `access`.
+    #[inline]
+    pub(super) fn planned_base(&self, access: &Access) -> Option<Place> {
+        if access.is_fixed() {
+            return Some(access.unit as Place);
+        }
+        let cells = self.problem.analysis.program.cells_of(access);
+        let first = cells.iter().position(|cell| !cell.is_hole())?;
+        self.planned(cells[first].value())?.checked_sub(first as Place).filter(|&base| self.is_legal(access, base))
+    }
+
+    /// A legal base for an access that has no value.
+    pub(super) fn any_base(&self, access: &Access) -> Place {
+        let open = |page: usize| self.problem.room.open.0[page].runs(access.len.into()) & access.starts.on_page(page);
+        let base = (0..self.problem.room.pages).find_map(|page| Some((page * PAGE + open(page).first()?) as Place));
+        base.unwrap_or(access.starts.first.max(0) as Place)
+    }
+
+    /// A free base for the result `access` of `op`, unless the plan wants one that is not free.
+    #[inline]
+    pub(super) fn free_base(&self, op: OpId, access: &Access) -> Option<Place> {
+        let Problem { analysis, bank, wants_vcc, .. } = self.problem;
+        let is_free = |base: Place| (base..base + Place::from(access.len)).all(|place| !self.registers.taken.has(place));
+        if let Some(base) = self.planned_base(access) {
+            return is_free(base).then_some(base);
+        }
+        let cells = analysis.program.cells_of(access);
+        let end = cells.iter().filter(|cell| !cell.is_hole()).map(|cell| self.life_end(cell.value(), op)).max();
+        let during = op..end.unwrap_or(op + 1);
+        let is_unbooked = |base: Place| {
+            let booked = self.plan.timeline.booked(usize::from(base) / PAGE, during.clone());
+            (base..base + Place::from(access.len)).all(|place| !booked.has(place.into()))
+        };
+        if analysis.program.ops[op as usize].kind == OpKind::Copy {
+            let source = self.out.accesses[analysis.program.access_range(op).start + 1];
+            if self.is_legal(access, source) && self.problem.room.open.has(source) && is_free(source) && is_unbooked(source) {
+                return Some(source);
+            }
+        }
+        if let Some(vcc) = bank.vcc.filter(|_| access.starts.vcc && wants_vcc[access.reg as usize])
+            && cells.iter().all(|cell| cell.is_hole() || analysis.live.values[cell.value() as usize].starts.vcc)
+            && is_free(vcc)
+            && is_unbooked(vcc)
+        {
+            return Some(vcc);
+        }
+        let starts = match cells[0].is_hole() {
+            true => access.starts,
+            false => analysis.live.values[cells[0].value() as usize].starts,
+        };
+        let free = |page: usize| (self.problem.room.open.0[page] & !self.registers.taken.0[page]).runs(access.len.into());
+        self.best_of(free, starts, access.len.into(), during.clone()).or_else(|| self.best_of(free, access.starts, access.len.into(), during))
+    }
+
+    /// The end of the stretch of life that `value` has at `op`.
+    #[inline]
+    pub(super) fn life_end(&self, value: ValueId, op: OpId) -> OpId {
+        self.problem.analysis.live.life(value).map(|stretch| stretch.end).find(|&end| end > op).unwrap_or(op + 1)
+    }
+
+    /// The best of the bases in `candidates` for `len` places: the lowest that the plan leaves alone
+    /// for all of `during`, or else the one that it leaves alone for longest.
+    #[inline]
+    pub(super) fn best_of(
+        &self,
+        candidates: impl Fn(usize) -> Page,
+        starts: Starts,
+        len: usize,
+        during: Range<OpId>,
+    ) -> Option<Place> {
+        let room = self.problem.room;
+        let unbooked_until = |end: OpId| {
+            let mut dear = None;
+            for page in 0..room.pages {
+                let bases = candidates(page) & starts.on_page(page);
+                if bases.is_empty() {
+                    continue;
+                }
+                let bases = bases & (!self.plan.timeline.booked(page, during.start..end)).runs(len);
+                let lowest = |set: Page| Some((page * PAGE + set.first()?) as Place);
+                if let Some(cheap) = lowest(bases & room.cheap.0[page]) {
+                    return Some(cheap);
+                }
+                dear = dear.or(lowest(bases));
+            }
+            dear
+        };
+        unbooked_until(during.end).or_else(|| {
+            let (mut best, mut good, mut bad) = (unbooked_until(during.start)?, during.start, during.end);
+            while bad - good > 1 {
+                let middle = good.midpoint(bad);
+                match unbooked_until(middle) {
+                    Some(base) => (best, good) = (base, middle),
+                    None => bad = middle,
+                }
+            }
+            Some(best)
+        })
+    }
+
+    /// The best place among `candidates` for `value`, which has to leave its own at the moment `now`.
+    pub(super) fn new_place(&self, value: ValueId, now: OpId, candidates: impl Fn(usize) -> Page) -> Option<Place> {
+        let is_candidate = |&place: &Place| candidates(usize::from(place) / PAGE).has(place.into());
+        let during = now..self.life_end(value, now);
+        let starts = self.problem.analysis.live.values[value as usize].starts;
+        let starts = Starts { first: starts.first.max(0), step: 1, ..starts };
+        self.planned(value)
+            .filter(is_candidate)
+            .or_else(|| self.best_of(&candidates, starts, 1, during.clone()))
+            .or_else(|| self.best_of(&candidates, Starts::ANYWHERE, 1, during))
+    }
+}

@@ -1,0 +1,185 @@
+//! Makes the places of values agree across edges.
+//!
+//! The first edge into a node sets the node's entry places. For each later edge the values move there
+//! before the source's tail, which is also the only way to serve a frozen edge. What is still out of
+//! place after that moves on the edge itself.
+
+use super::{Move, Scan, Spot, Stuck};
+use crate::regalloc::analysis::Analysis;
+use crate::regalloc::analysis::flow::{Link, NodeId};
+use crate::regalloc::analysis::program::{OpId, ValueId};
+use crate::regalloc::places::{NOWHERE, Place, Places};
+use crate::report::Cause;
+
+/// An edge on which some values that its target expects are undefined.
+pub struct Absent {
+    from: NodeId,
+    /// Their indices in `Assignment::entries`.
+    entries: Vec<u32>,
+    /// The places that hold other values in the source's tail.
+    taken: Places,
+}
+
+impl Scan<'_> {
+    /// The values that enter `node`, each with its index in `Assignment::entries`.
+    fn entering(&self, node: NodeId) -> impl Iterator<Item = (usize, ValueId)> + Clone + use<'_> {
+        let live_in = &self.problem.analysis.live.live_in;
+        live_in.range(node).zip(live_in.of(node).iter().copied())
+    }
+
+    /// The places that the entry of `node` has given out.
+    fn entry_places(&self, node: NodeId) -> Places {
+        let mut places = Places::default();
+        let range = self.problem.analysis.live.live_in.range(node);
+        self.out.entries[range].iter().filter(|&&place| place != NOWHERE).for_each(|&place| places.insert(place));
+        places
+    }
+
+    /// Loads the registers with the entry places of the current node.
+    pub(super) fn enter(&mut self) -> Result<(), Stuck> {
+        let live_in = &self.problem.analysis.live.live_in;
+        let node = self.node;
+        self.settle(node, |_, _| true)?;
+        self.entered[node as usize] = true;
+        self.registers.clear();
+        for (index, &value) in live_in.range(node).zip(live_in.of(node)) {
+            self.registers.put(value, self.out.entries[index]);
+        }
+        Ok(())
+    }
+
+    /// Gives an entry place to each value of `node` that has none and is `wanted`: where it is now if possible.
+    fn settle(&mut self, node: NodeId, wanted: impl Fn(&Self, ValueId) -> bool) -> Result<(), Stuck> {
+        let Analysis { program, live, .. } = self.problem.analysis;
+        let open = |&(index, value): &(usize, ValueId)| self.out.entries[index] == NOWHERE && wanted(self, value);
+        let mut unsettled: Vec<_> = self.entering(node).filter(open).collect();
+        if unsettled.is_empty() {
+            return Ok(());
+        }
+        let mut given = self.entry_places(node);
+        let now = program.node_starts[node as usize];
+        let is_fixed = |value: ValueId| live.values[value as usize].is_fixed();
+        // A fixed value that arrives later must still find its place open.
+        for (_, value) in self.entering(node).filter(|&(_, value)| is_fixed(value)) {
+            given.insert(live.values[value as usize].unit as Place);
+        }
+        unsettled.retain(|&(index, value)| {
+            let place = if is_fixed(value) { live.values[value as usize].unit as Place } else { self.registers.place(value) };
+            let keeps = is_fixed(value) || place != NOWHERE && node != self.node && !given.has(place);
+            if keeps {
+                self.out.entries[index] = place;
+                given.insert(place);
+            }
+            !keeps
+        });
+        for (index, value) in unsettled {
+            let place = self.new_place(value, now, |page| self.problem.room.open.0[page] & !given.0[page]).ok_or(Stuck(now))?;
+            self.out.entries[index] = place;
+            given.insert(place);
+        }
+        Ok(())
+    }
+
+    /// Sets the entry places of a loop's header to the plan, so that the moves back to it stay out of the loop.
+    fn plan_loop_entry(&mut self, header: NodeId) {
+        let mut given = Places::default();
+        let (live_in, values) = (&self.problem.analysis.live.live_in, &self.problem.analysis.live.values);
+        for fixed in [true, false] {
+            for (index, &value) in live_in.range(header).zip(live_in.of(header)) {
+                let planned = self.planned(value).filter(|&place| values[value as usize].is_fixed() == fixed && !given.has(place));
+                if let Some(place) = planned {
+                    self.out.entries[index] = place;
+                    given.insert(place);
+                }
+            }
+        }
+    }
+
+    /// Moves the values to where the most pressing successor expects them. `now` is the last operation done.
+    pub(super) fn conform(&mut self, now: OpId) {
+        let flow = &self.problem.analysis.flow;
+        let succs = flow.succs.of(self.node);
+        if let [only] = succs
+            && !self.entered[only.node as usize]
+            && flow.loop_headed_by(only.node).is_some()
+            && !flow.nodes[self.node as usize].idle
+        {
+            self.plan_loop_entry(only.node);
+            self.entered[only.node as usize] = true;
+        }
+        let urgency = |link: &&Link| (link.frozen, link.node <= self.node);
+        let Some(link) = succs.iter().filter(|link| self.entered[link.node as usize]).max_by_key(urgency) else { return };
+        if self.settle(link.node, |scan, value| scan.registers.place(value) != NOWHERE).is_err() {
+            return;
+        }
+        let mut moves = self.moves_into(link.node);
+        if moves.is_empty() {
+            return;
+        }
+        let taken = self.registers.taken.clone();
+        moves.iter().for_each(|step| _ = self.registers.lift(step.value));
+        let mut displaced = Vec::new();
+        for step in &moves {
+            if let Some(holder) = self.registers.holder(step.to) {
+                displaced.push((holder, self.registers.lift(holder)));
+            }
+            self.registers.put(step.value, step.to);
+        }
+        for (value, from) in displaced {
+            let free = self.problem.room.open.without(&self.registers.taken);
+            // A value that left VCC may have taken the last place; then this one goes there.
+            let vacated = || moves.iter().map(|step| step.from).find(|&place| !self.registers.taken.has(place));
+            let to = self.new_place(value, now, |page| free.0[page]).or_else(vacated).unwrap_or(from);
+            self.registers.put(value, to);
+            moves.push(Move { value, from, to });
+        }
+        self.shuffle(Spot::Tail, moves, taken, Cause::Join);
+    }
+
+    fn moves_into(&self, node: NodeId) -> Vec<Move> {
+        let moves = self.entering(node).map(|(index, value)| Move { value, from: self.registers.place(value), to: self.out.entries[index] });
+        moves.filter(|step| step.from != step.to && step.from != NOWHERE && step.to != NOWHERE).collect()
+    }
+
+    /// Passes the values on to the successors. `last` is the node's last operation.
+    pub(super) fn leave(&mut self, last: OpId) -> Result<(), Stuck> {
+        let Analysis { flow, program, live } = self.problem.analysis;
+        for link in flow.succs.of(self.node) {
+            let mut absent = Vec::new();
+            let first_edge = !std::mem::replace(&mut self.entered[link.node as usize], true);
+            for (index, &value) in live.live_in.range(link.node).zip(live.live_in.of(link.node)) {
+                match self.registers.place(value) {
+                    NOWHERE => absent.push(index as u32),
+                    place if first_edge => self.out.entries[index] = place,
+                    _ => {}
+                }
+            }
+            if !first_edge {
+                self.settle(link.node, |scan, value| scan.registers.place(value) != NOWHERE)?;
+                let moves = self.moves_into(link.node);
+                if link.frozen && !moves.is_empty() {
+                    return Err(Stuck(last));
+                }
+                self.shuffle(Spot::Edge(link.node), moves, self.registers.taken.clone(), Cause::Join);
+            }
+            if link.real && !absent.is_empty() {
+                let mut taken = self.registers.taken.clone();
+                for index in program.access_range(last) {
+                    let base = self.out.accesses[index];
+                    (0..program.accesses[index].len.into()).filter(|_| base != NOWHERE).for_each(|offset: Place| taken.insert(base + offset));
+                }
+                self.absent.push(Absent { from: self.node, entries: absent, taken });
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn find_blanks(&mut self) {
+        for Absent { from, entries, taken } in &self.absent {
+            let places = entries.iter().map(|&index| self.out.entries[index as usize]);
+            self.out.blanks.extend(places.filter(|&place| !taken.has(place)).map(|place| (*from, place)));
+        }
+        self.out.blanks.sort_unstable();
+        self.out.blanks.dedup();
+    }
+}

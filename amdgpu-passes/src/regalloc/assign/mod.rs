@@ -1,0 +1,296 @@
+//! Gives every operand its place, in one scan of the nodes.
+//!
+//! Needs a bank whose pressure fits. The scan keeps track of where each value is. It follows the plan
+//! where it can, and otherwise moves what is in the way; then it makes the edges agree. It never goes
+//! back, and it changes nothing: the result is a list of places and moves.
+
+mod arrange;
+mod choose;
+mod edges;
+mod registers;
+
+use super::analysis::Analysis;
+use super::analysis::flow::NodeId;
+use super::analysis::program::{Access, NO_VALUE, OpId, OpKind, ValueId};
+use super::bank::{Bank, Room};
+use super::places::{NOWHERE, Place, Places};
+use super::plan::Plan;
+use super::plan::webs::Webs;
+use crate::report::Cause;
+use registers::Registers;
+
+/// The place of everything.
+#[derive(Debug, Default)]
+pub struct Assignment {
+    /// The first place of each access.
+    pub accesses: Vec<Place>,
+    /// The first place of each debug operand; [`NOWHERE`] if its value is not there as a whole.
+    pub peeks: Vec<Place>,
+    /// The place of each value on entry to each node, beside `Liveness::live_in`.
+    pub entries: Vec<Place>,
+    pub shuffles: Vec<Shuffle>,
+    /// Places that the node passes on to a successor that expects a value there, with none in them.
+    pub blanks: Vec<(NodeId, Place)>,
+    /// The moves, each counted as often as it runs.
+    pub cost: u64,
+}
+
+/// Moves that happen at once.
+#[derive(Clone, Debug)]
+pub struct Shuffle {
+    pub node: NodeId,
+    pub at: Spot,
+    pub moves: Vec<Move>,
+    /// The places that hold a value just before.
+    pub taken: Places,
+    pub cause: Cause,
+}
+
+/// Where in or after a node a shuffle stands.
+#[derive(Clone, Copy, Debug)]
+pub enum Spot {
+    Before(OpId),
+    Tail,
+    /// On the edge to this node.
+    Edge(NodeId),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Move {
+    pub value: ValueId,
+    pub from: Place,
+    pub to: Place,
+}
+
+/// The scan found no arrangement for this operation.
+#[derive(Clone, Copy, Debug)]
+pub struct Stuck(pub OpId);
+
+/// The inputs of the scan.
+#[derive(Clone, Copy)]
+pub struct Problem<'a> {
+    pub analysis: &'a Analysis,
+    pub webs: &'a Webs,
+    pub bank: &'a Bank,
+    pub room: &'a Room,
+    /// For each virtual register of the program, whether it would like VCC.
+    pub wants_vcc: &'a [bool],
+    /// Whether to skip the gentle ways to make room.
+    pub rough: bool,
+}
+
+pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
+    let Analysis { flow, program, live } = problem.analysis;
+    let out = Assignment {
+        accesses: vec![NOWHERE; program.accesses.len()],
+        entries: vec![NOWHERE; live.live_in.items().len()],
+        ..Assignment::default()
+    };
+    let mut scan = Scan {
+        problem,
+        plan,
+        registers: Registers::new(live.values.len(), problem.bank.size()),
+        out,
+        node: 0,
+        entered: vec![false; flow.nodes.len()],
+        absent: Vec::new(),
+        value_of_unit: vec![NO_VALUE; if program.peeks.is_empty() { 0 } else { program.units as usize }],
+    };
+    for node in 0..flow.nodes.len() as NodeId {
+        scan.scan_node(node)?;
+    }
+    scan.find_blanks();
+    Ok(scan.out)
+}
+
+struct Scan<'a> {
+    problem: Problem<'a>,
+    plan: Plan,
+    registers: Registers,
+    out: Assignment,
+    node: NodeId,
+    /// Whether an edge has set the node's entry places.
+    entered: Vec<bool>,
+    /// Edges that carry nothing for some of their target's values.
+    absent: Vec<edges::Absent>,
+    /// The latest value of each unit; kept only for debug operands.
+    value_of_unit: Vec<ValueId>,
+}
+
+impl Scan<'_> {
+    fn scan_node(&mut self, node: NodeId) -> Result<(), Stuck> {
+        let Analysis { program, live, .. } = self.problem.analysis;
+        self.node = node;
+        self.enter()?;
+        let ops = program.ops_of(node);
+        let last = ops.end - 1;
+        let has_tail_op = self.problem.analysis.tail_op(node).is_some();
+        let debugging = !self.value_of_unit.is_empty();
+        if debugging {
+            self.answer_peeks(ops.start, live.live_in.of(node).iter().copied());
+        }
+        for op in ops.start + 1..ops.end {
+            if op == last && has_tail_op {
+                self.conform(op - 1);
+            }
+            self.operation(op)?;
+            if debugging {
+                self.answer_peeks(op, program.cells_of_op(op).iter().filter(|cell| cell.is_written()).map(|cell| cell.value()));
+            }
+        }
+        if !has_tail_op {
+            self.conform(last);
+        }
+        self.leave(last)
+    }
+
+    #[inline]
+    fn operation(&mut self, op: OpId) -> Result<(), Stuck> {
+        let program = &self.problem.analysis.program;
+        let kind = program.ops[op as usize].kind;
+        if kind == OpKind::Dead {
+            return Ok(());
+        }
+        if kind == OpKind::Keep {
+            self.release(op, |cell| cell.dies());
+            return Ok(());
+        }
+        if matches!(kind, OpKind::Call(_)) || !self.try_in_place(op) {
+            self.arrange(op)?;
+            self.release(op, |cell| cell.dies());
+            for index in program.access_range(op) {
+                self.put_results(&program.accesses[index], self.out.accesses[index]);
+            }
+        }
+        self.release(op, |cell| cell.is_written() && !cell.lives_on());
+        Ok(())
+    }
+
+    #[inline]
+    fn release(&mut self, op: OpId, which: impl Fn(super::analysis::program::Cell) -> bool) {
+        for &cell in self.problem.analysis.program.cells_of_op(op) {
+            if which(cell) {
+                self.registers.lift(cell.value());
+            }
+        }
+    }
+
+    #[inline]
+    fn put_results(&mut self, access: &Access, base: Place) {
+        for (place, cell) in (base..).zip(self.problem.analysis.program.cells_of(access)) {
+            if cell.is_fresh() {
+                self.registers.put(cell.value(), place);
+            }
+        }
+    }
+
+    /// The base of `access`, if the values that it reads are in a row at a legal place.
+    #[inline]
+    fn current_base(&self, access: &Access) -> Option<Place> {
+        let cells = self.problem.analysis.program.cells_of(access);
+        let first = cells.iter().position(|cell| cell.is_read())?;
+        let base = self.registers.place(cells[first].value()).checked_sub(first as Place)?;
+        let in_row = (base..).zip(cells).all(|(place, cell)| !cell.is_read() || self.registers.place(cell.value()) == place);
+        (in_row && self.is_legal(access, base)).then_some(base)
+    }
+
+    #[inline]
+    fn is_legal(&self, access: &Access, base: Place) -> bool {
+        let Problem { bank, room, .. } = self.problem;
+        if access.is_fixed() {
+            return u32::from(base) == access.unit;
+        }
+        let ends_inside = || access.len == 1 || room.open.has(base) && room.open.has(base + Place::from(access.len) - 1);
+        access.starts.has(base) && ends_inside() || access.starts.vcc && Some(base) == bank.vcc
+    }
+
+    /// Steps over `op` if that takes no move; otherwise leaves all as it was.
+    #[inline]
+    fn try_in_place(&mut self, op: OpId) -> bool {
+        let program = &self.problem.analysis.program;
+        let range = program.access_range(op);
+        let (mut results, mut early) = (false, false);
+        for index in range.clone() {
+            let access = &program.accesses[index];
+            let cells = program.cells_of(access);
+            self.out.accesses[index] = NOWHERE;
+            if access.reads && cells.iter().any(|cell| cell.is_read()) {
+                let Some(base) = self.current_base(access) else { return false };
+                if access.writes && cells.iter().any(|cell| cell.is_fresh()) {
+                    return false;
+                }
+                self.out.accesses[index] = base;
+            } else if access.writes {
+                results = true;
+                early |= access.early;
+            } else {
+                self.out.accesses[index] = self.any_base(access);
+            }
+        }
+        if !early {
+            self.release(op, |cell| cell.dies());
+        }
+        if results {
+            for index in range.clone() {
+                let access = &program.accesses[index];
+                if self.out.accesses[index] != NOWHERE {
+                    continue;
+                }
+                let Some(base) = self.free_base(op, access) else {
+                    self.undo(range.start..index, range);
+                    return false;
+                };
+                self.out.accesses[index] = base;
+                self.put_results(access, base);
+            }
+        }
+        if early {
+            self.release(op, |cell| cell.dies());
+        }
+        true
+    }
+
+    /// Takes back the results of the accesses `placed`, and puts back the inputs of the accesses `all`.
+    #[cold]
+    fn undo(&mut self, placed: std::ops::Range<usize>, all: std::ops::Range<usize>) {
+        let program = &self.problem.analysis.program;
+        for cell in program.accesses[placed].iter().flat_map(|access| program.cells_of(access)).filter(|cell| cell.is_fresh()) {
+            self.registers.lift(cell.value());
+        }
+        for index in all {
+            for (offset, cell) in (0..).zip(program.cells_of(&program.accesses[index])) {
+                if cell.dies() && self.registers.place(cell.value()) == NOWHERE {
+                    self.registers.put(cell.value(), self.out.accesses[index] + offset);
+                }
+            }
+        }
+    }
+
+    /// Finds the places of the debug operands that follow `op`, which has defined `defined`.
+    fn answer_peeks(&mut self, op: OpId, defined: impl Iterator<Item = ValueId>) {
+        let Analysis { program, live, .. } = self.problem.analysis;
+        for value in defined {
+            self.value_of_unit[live.values[value as usize].unit as usize] = value;
+        }
+        for peek in program.peeks[self.out.peeks.len()..].iter().take_while(|peek| peek.after == op) {
+            let place = |&value: &ValueId| if value == NO_VALUE { NOWHERE } else { self.registers.place(value) };
+            let values = &self.value_of_unit[peek.unit as usize..][..peek.len.into()];
+            let base = place(&values[0]);
+            let whole = base != NOWHERE && (base..).zip(values).all(|(expected, value)| place(value) == expected);
+            self.out.peeks.push(if whole { base } else { NOWHERE });
+        }
+    }
+
+    fn shuffle(&mut self, at: Spot, moves: Vec<Move>, taken: Places, cause: Cause) {
+        if moves.is_empty() {
+            return;
+        }
+        let nodes = &self.problem.analysis.flow.nodes;
+        let mut weight = nodes[self.node as usize].weight;
+        if let Spot::Edge(to) = at {
+            weight = weight.min(nodes[to as usize].weight);
+        }
+        self.out.cost += u64::from(weight) * moves.len() as u64;
+        self.out.shuffles.push(Shuffle { node: self.node, at, moves, taken, cause });
+    }
+}

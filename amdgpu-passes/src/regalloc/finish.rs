@@ -1,0 +1,69 @@
+//! Tidies the allocated function: drops what was erased, and joins dword copies again where that pays.
+
+use super::edits::is_erased;
+use crate::ir::{AnyReg, Function, Inst, Operand, Properties, RegFlags};
+use amdgpu_opcodes::op;
+use amdgpu_regs::{Feature, File, Reg, RegSet};
+
+/// Returns the registers that the function names.
+pub fn finish(function: &mut Function) -> RegSet {
+    let wide_vector_moves = function.target.has(Feature::GFX90A_INSTS) || function.target.has(Feature::GFX1250_INSTS);
+    let mut named = RegSet::new();
+    for index in 0..function.layout.len() {
+        let block = function.layout[index];
+        let mut insts = std::mem::take(&mut function[block].insts);
+        let mut kept: usize = 0;
+        for position in 0..insts.len() {
+            let inst = insts[position];
+            if is_erased(function, inst) {
+                continue;
+            }
+            if !function.is_debug(inst) {
+                function.reg_operands(inst).filter_map(|operand| operand.phys()).filter(|reg| reg.file() != File::Special).for_each(|reg| named.insert(reg));
+            }
+            if function.opcode(inst) == op::COPY {
+                if function.operands(inst).get(1).and_then(|from| from.reg()).is_some_and(|from| !from.reads()) {
+                    function[inst].opcode = op::IMPLICIT_DEF;
+                    let result = function.operands(inst)[0];
+                    function.set_operands(inst, &[result]);
+                } else if kept > 0 && join_copies(function, insts[kept - 1], inst, wide_vector_moves) {
+                    continue;
+                }
+            }
+            insts[kept] = inst;
+            kept += 1;
+        }
+        insts.truncate(kept);
+        function[block].insts = insts;
+    }
+    function.vregs.clear();
+    function.live_ins.iter_mut().for_each(|(_, vreg)| *vreg = None);
+    function.properties = function.properties - Properties::IS_SSA | Properties::NO_VREGS | Properties::NO_PHIS;
+    named
+}
+
+fn dword_copy(function: &Function, inst: Inst) -> Option<(Reg, Reg)> {
+    let [to, from, rest @ ..] = function.operands(inst) else { return None };
+    let (to, from) = (to.phys()?, from.phys()?);
+    let plain = function.opcode(inst) == op::COPY && rest.iter().all(|operand| operand.reg().is_some_and(|reg| !reg.is_def()));
+    (plain && to.halves() == 2 && from.halves() == 2).then_some((to, from))
+}
+
+/// Widens the copy `first` to do the work of `second` too, if one 64-bit move can.
+fn join_copies(function: &mut Function, first: Inst, second: Inst, wide_vector_moves: bool) -> bool {
+    let (Some(a), Some(b)) = (dword_copy(function, first), dword_copy(function, second)) else { return false };
+    let pair = |a: Reg, b: Reg| (a.file() == b.file() && a.index() ^ 1 == b.index()).then(|| Reg::new(a.file(), a.index() & !1, 2));
+    let (Some(to), Some(from)) = (pair(a.0, b.0), pair(a.1, b.1)) else { return false };
+    let exists = match (to.file(), from.file()) {
+        (File::Sgpr, File::Sgpr) => true,
+        (File::Vgpr, File::Sgpr | File::Vgpr) => wide_vector_moves,
+        _ => false,
+    };
+    if !exists || a.0.index() % 2 != a.1.index() % 2 {
+        return false;
+    }
+    for (operand, reg) in function.operands_mut(first).iter_mut().filter_map(Operand::reg_mut).zip([to, from]) {
+        (operand.reg, operand.flags) = (AnyReg::Phys(reg), operand.flags & RegFlags::DEF);
+    }
+    true
+}

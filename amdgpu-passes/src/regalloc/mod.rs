@@ -1,0 +1,197 @@
+//! Register allocation.
+//!
+//! Needs a function out of SSA whose virtual registers all have classes. Guarantees a function with no
+//! virtual register, within its budget, in which every lane reads the values that it read before. It
+//! succeeds whenever the operands of each single instruction fit. Spills to memory are left as
+//! `SI_SPILL_*` pseudo instructions, and the callee-saved SGPRs are saved.
+//!
+//! The banks are allocated one after the other, each by the same steps: [`analysis`], [`spill`] if the
+//! pressure is too high, [`plan`], [`assign`] and [`rewrite`]. `docs/allocator.md` has the design.
+
+mod analysis;
+mod assign;
+mod bank;
+mod budget;
+mod constants;
+mod edits;
+mod files;
+mod finish;
+mod notes;
+mod places;
+mod plan;
+mod prepare;
+mod promote;
+mod rewrite;
+mod saves;
+mod session;
+mod spill;
+mod storage;
+mod tally;
+mod whole_wave;
+
+use crate::ir::Function;
+use crate::report::{FunctionReport, PerFile};
+use crate::{Options, Result};
+use amdgpu_regs::{File, Reg, RegSet};
+use analysis::Analysis;
+use bank::{Bank, Home, Homes};
+use budget::Budget;
+use prepare::Survey;
+use session::Session;
+
+/// Allocates the registers of `function`. After an error it is in no usable state.
+pub fn allocate(function: &mut Function, options: &Options) -> Result<FunctionReport> {
+    if function.layout.is_empty() {
+        return Err(function.error("the function has no block"));
+    }
+    let budget = Budget::new(function, options);
+    let order = prepare::order_blocks(function);
+    let mut homes = Homes::by_class(function);
+    let survey = prepare::prepare(function, &mut homes)?;
+    let report = FunctionReport { name: function.name.clone(), ..FunctionReport::default() };
+    let session = Session { function, homes, order, notes: Vec::new(), callee_saved: budget.callee_saved, stress: options.stress, version: 0 };
+    Allocation { session, budget, survey, report, bound: PerFile::default() }.run()
+}
+
+struct Allocation<'a> {
+    session: Session<'a>,
+    budget: Budget,
+    survey: Survey,
+    report: FunctionReport,
+    /// The most dwords that are live at once in each file of the result.
+    bound: PerFile,
+}
+
+impl Allocation<'_> {
+    fn run(mut self) -> Result<FunctionReport> {
+        // The vector pressure comes first: it tells how many SGPRs the function can have for nothing.
+        let mut analysis = self.choose_files()?;
+        let mut vectors = self.bank(Home::Vector);
+        self.budget.record_split(self.session.function);
+        self.report.budget = self.budget.most();
+        let version = self.session.version;
+        self.bound.vgprs = dwords(&vectors, &analysis);
+
+        self.allocate_scalars()?;
+        let whole_wave = self.allocate_whole_wave()?;
+        if !whole_wave.is_empty() {
+            vectors = Bank::new(Home::Vector, &(self.budget.usable - whole_wave), self.survey.halves);
+        }
+        if !whole_wave.is_empty() || version != self.session.version {
+            analysis = self.session.analyse(&vectors)?;
+        }
+        let floor = PerFile { vgprs: (self.bound.vgprs + whole_wave.count(File::Vgpr)).max(whole_wave.end(File::Vgpr)), ..self.bound };
+        let budgets = self.budget.steps(File::Vgpr, self.at_least_named(floor));
+        self.bound.vgprs = self.session.allocate(&vectors, analysis, &budgets)?;
+        self.allocate_accumulators()?;
+
+        let Self { session: Session { function, homes, notes, order, .. }, budget, mut report, .. } = self;
+        if !notes.is_empty() {
+            storage::lower_to_memory(function, &homes)?;
+        }
+        let named = finish::finish(function) & budget.usable | whole_wave;
+        report.registers = PerFile { sgprs: named.end(File::Sgpr), vgprs: named.end(File::Vgpr), agprs: named.end(File::Agpr) };
+        report.occupancy = budget.occupancy(report.registers);
+        report.spills = tally::count(function, &order, &notes);
+        Ok(report)
+    }
+
+    fn bank(&self, home: Home) -> Bank {
+        Bank::new(home, &self.budget.usable, home == Home::Vector && self.survey.halves)
+    }
+
+    /// `floor`, raised to cover the registers that the code names.
+    fn at_least_named(&self, floor: PerFile) -> PerFile {
+        let named = self.survey.named & self.budget.usable;
+        let at_least = |count: u16, file: File| count.max(named.end(file));
+        PerFile { sgprs: at_least(floor.sgprs, File::Sgpr), vgprs: at_least(floor.vgprs, File::Vgpr), agprs: at_least(floor.agprs, File::Agpr) }
+    }
+
+    /// Settles which vector registers are AGPRs, and returns the analysis of the VGPRs.
+    fn choose_files(&mut self) -> Result<Analysis> {
+        let vectors = self.bank(Home::Vector);
+        let analysis = self.session.analyse(&vectors)?;
+        self.report.peak_pressure.vgprs = dwords(&vectors, &analysis);
+        let capacity = self.budget.capacity();
+        let all_agprs = RegSet::new().with_range(File::Agpr, 0..self.session.function.target.hardware().addressable_agprs);
+        let accumulators = Bank::new(Home::Accumulator, &all_agprs, false);
+        if self.survey.has_accumulators {
+            self.report.peak_pressure.agprs = dwords(&accumulators, &self.session.analyse(&accumulators)?);
+        } else if analysis.live.peak <= capacity.vgprs || capacity.agprs == 0 {
+            return Ok(analysis);
+        }
+        let Session { function, homes, order, notes, .. } = &mut self.session;
+        let edits = files::choose_files(function, homes, order, capacity, &[], notes)?;
+        self.session.apply(edits);
+        self.survey.has_accumulators = true;
+
+        let (in_agprs, analysis) = (self.session.analyse(&accumulators)?, self.session.analyse(&vectors)?);
+        self.bound.agprs = dwords(&accumulators, &in_agprs);
+        let floor = self.at_least_named(PerFile { vgprs: dwords(&vectors, &analysis), ..self.bound });
+        let widest = (0..in_agprs.program.len() as u32).map(|op| in_agprs.program.cells_of_op(op).len()).max().unwrap_or(0);
+        let named = self.survey.named.end(File::Agpr);
+        self.budget.make_room_for_agprs(PerFile { agprs: floor.agprs.max(named), ..floor }, named.max(widest as u16));
+        if self.budget.usable == vectors.usable { Ok(analysis) } else { self.session.analyse(&self.bank(Home::Vector)) }
+    }
+
+    fn allocate_scalars(&mut self) -> Result<()> {
+        let scalars = self.bank(Home::Scalar);
+        let analysis = self.session.analyse(&scalars)?;
+        self.report.peak_pressure.sgprs = dwords(&scalars, &analysis);
+        let floor = PerFile { sgprs: self.report.peak_pressure.sgprs, ..self.bound };
+        let budgets = self.budget.steps(File::Sgpr, self.at_least_named(floor));
+        self.bound.sgprs = self.session.allocate(&scalars, analysis, &budgets)?;
+        let Session { function, homes, notes, callee_saved, .. } = &mut self.session;
+        if !function.info.is_entry_function {
+            let mut preserved = *callee_saved & self.budget.usable;
+            preserved.extend((!function.info.is_chain_function).then_some(Reg::RETURN_ADDRESS));
+            let edits = saves::save_scalars(function, homes, notes, &preserved, &self.survey.clobbered, &(self.budget.usable - preserved))?;
+            self.session.apply(edits);
+        }
+        Ok(())
+    }
+
+    /// Allocates the whole-wave values and the lanes of spilled SGPRs, and returns their VGPRs.
+    fn allocate_whole_wave(&mut self) -> Result<RegSet> {
+        let Session { function, homes, order, callee_saved, stress, .. } = &mut self.session;
+        let mut taken = RegSet::new();
+        if self.survey.has_whole_wave {
+            taken = whole_wave::allocate_values(function, homes, order, &self.survey, &self.budget.usable, callee_saved)?;
+        }
+        if homes.any(Home::Lane) {
+            let lanes = storage::Lanes::assign(function, homes, order)?;
+            let wanted = if stress.no_lanes { 0 } else { lanes.count.div_ceil(function.target.wave_size().into()) };
+            // The other values must keep at least half of the file.
+            let wanted = wanted.min(u32::from(self.budget.most().vgprs / 2));
+            let vgprs = whole_wave::lane_registers(wanted as usize, &self.survey, &(self.budget.usable - taken), callee_saved);
+            lanes.lower(function, homes, &vgprs);
+            function.info.has_spilled_sgprs = true;
+            taken.extend(vgprs);
+        }
+        let known: RegSet = function.info.wwm_reserved_regs.iter().copied().collect();
+        function.info.wwm_reserved_regs.extend((taken - known).iter());
+        Ok(taken)
+    }
+
+    fn allocate_accumulators(&mut self) -> Result<()> {
+        let has_slots = self.session.homes.any(Home::Scratch) && self.budget.capacity().agprs > 0;
+        if !self.survey.has_accumulators && !has_slots {
+            return Ok(());
+        }
+        let accumulators = self.bank(Home::Accumulator);
+        if has_slots {
+            let (room, flow) = (self.session.room(&accumulators, self.budget.most().agprs), self.session.flow(&accumulators));
+            promote::promote_slots(self.session.function, &mut self.session.homes, &accumulators, &room, flow)?;
+        }
+        let analysis = self.session.analyse(&accumulators)?;
+        let floor = PerFile { agprs: dwords(&accumulators, &analysis), ..self.bound };
+        let budgets = self.budget.steps(File::Agpr, self.at_least_named(floor));
+        self.bound.agprs = self.session.allocate(&accumulators, analysis, &budgets)?;
+        Ok(())
+    }
+}
+
+/// The peak pressure of a bank, in dwords.
+fn dwords(bank: &Bank, analysis: &Analysis) -> u16 {
+    analysis.live.peak.div_ceil(bank.per_dword.into()).min(u16::MAX.into()) as u16
+}

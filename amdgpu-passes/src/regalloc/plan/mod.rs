@@ -1,0 +1,223 @@
+//! Chooses a place for each web before the scan starts, so that it seldom has to move anything.
+//!
+//! Webs are packed like boxes into the rectangle of places and time: the hardest first, each as low as
+//! it fits. The plan is only advice. Where a web fits nowhere it gets the place with the fewest
+//! conflicts, and the scan resolves them with copies.
+
+pub mod timeline;
+pub mod webs;
+
+use super::analysis::Analysis;
+use super::analysis::program::ValueId;
+use super::bank::{Bank, Room};
+use super::places::{NOWHERE, PAGE, Page, Place};
+use smallvec::SmallVec;
+use std::cmp::Reverse;
+use timeline::Timeline;
+use webs::{Web, WebId, Webs};
+
+/// A base for each web.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// [`NOWHERE`] for a web that has none.
+    pub bases: Vec<Place>,
+    pub timeline: Timeline,
+    /// The webs that fit nowhere.
+    pub misfits: Vec<WebId>,
+}
+
+impl Plan {
+    /// The place planned for `value`.
+    #[inline]
+    pub fn place(&self, analysis: &Analysis, webs: &Webs, value: ValueId) -> Option<Place> {
+        let web = webs.of_value[value as usize] as usize;
+        let base = *self.bases.get(web).filter(|&&base| base != NOWHERE)?;
+        Some(base + (analysis.live.values[value as usize].unit - webs.webs[web].unit) as Place)
+    }
+}
+
+/// Packs webs one at a time.
+pub struct Packer<'a> {
+    webs: &'a Webs,
+    bank: &'a Bank,
+    room: &'a Room,
+    plan: Plan,
+}
+
+impl<'a> Packer<'a> {
+    /// Starts with only the fixed registers and the calls booked.
+    pub fn new(analysis: &Analysis, webs: &'a Webs, bank: &'a Bank, room: &'a Room) -> Self {
+        let timeline = Timeline::new(analysis.program.len());
+        let plan = Plan { bases: vec![NOWHERE; webs.webs.len()], timeline, misfits: Vec::new() };
+        let mut packer = Self { webs, bank, room, plan };
+        for call in &analysis.live.across_calls {
+            let clobbered = &analysis.program.clobbers[call.clobbers as usize];
+            for (page, &places) in clobbered.0.iter().enumerate().take(room.pages) {
+                packer.plan.timeline.book(page, places, call.op..call.op + 1);
+            }
+        }
+        for (id, web) in (0..).zip(&webs.webs).filter(|(_, web)| web.fixed) {
+            packer.book(id, web.unit as Place);
+        }
+        packer
+    }
+
+    /// The webs that are not fixed, hardest first. `urgency` lifts those that an earlier try left out.
+    pub fn order(webs: &Webs, urgency: &[u8]) -> Vec<WebId> {
+        let mut keys: Vec<_> = (0..)
+            .zip(&webs.webs)
+            .filter(|(_, web)| !web.fixed)
+            .map(|(id, web): (WebId, _)| {
+                let near_fixed = webs.affinities.of(id).iter().any(|affinity| webs.webs[affinity.other as usize].fixed);
+                let length = (web.span.len() as u32).max(1).ilog2() as u8;
+                (Reverse((urgency[id as usize], near_fixed, web.width as u8, length)), web.span.start, id)
+            })
+            .collect();
+        keys.sort_unstable();
+        keys.into_iter().map(|(_, _, id)| id).collect()
+    }
+
+    /// Books the best base at which `id` fits, if there is one.
+    pub fn place(&mut self, id: WebId) -> bool {
+        let base = self.wished_base(id).or_else(|| self.lowest_base(id));
+        base.inspect(|&base| self.book(id, base)).is_some()
+    }
+
+    /// Books a base for a web that fits nowhere. A single dword gets none: the scan can move it cheaply.
+    pub fn force(&mut self, id: WebId) {
+        self.plan.misfits.push(id);
+        let web = &self.webs.webs[id as usize];
+        if web.width <= self.bank.per_dword {
+            return;
+        }
+        let mut best = (u32::MAX, NOWHERE);
+        for page in 0..self.room.pages {
+            let mut conflicts = [0u32; PAGE];
+            for run in self.webs.runs_of(web) {
+                let booked = self.plan.timeline.booked(page, run.during.clone());
+                for offset in run.offset..run.offset + run.len {
+                    booked.lowered(offset.into()).iter().for_each(|base| conflicts[base] += 1);
+                }
+            }
+            for base in self.legal(web, page).iter() {
+                if conflicts[base] <= best.0 {
+                    best = (conflicts[base], (page * PAGE + base) as Place);
+                }
+            }
+        }
+        if best.1 != NOWHERE {
+            self.book(id, best.1);
+        }
+    }
+
+    pub fn finish(self) -> Plan {
+        self.plan
+    }
+
+    fn book(&mut self, id: WebId, base: Place) {
+        self.plan.bases[id as usize] = base;
+        for run in self.webs.runs_of(&self.webs.webs[id as usize]) {
+            self.plan.timeline.book_run(base + Place::from(run.offset), run.len.into(), run.during.clone());
+        }
+    }
+
+    fn legal(&self, web: &Web, page: usize) -> Page {
+        let mut legal = web.starts.on_page(page) & self.room.open.0[page].runs(web.width.into());
+        if let Some(vcc) = self.bank.vcc.filter(|_| web.starts.vcc && page == 0) {
+            legal.insert(vcc.into());
+        }
+        legal
+    }
+
+    /// The bases on `page` at which `web` meets no booking.
+    fn free(&self, web: &Web, page: usize) -> Page {
+        let mut free = self.legal(web, page);
+        for run in self.webs.runs_of(web) {
+            if free.is_empty() {
+                break;
+            }
+            free &= (!self.plan.timeline.booked(page, run.during.clone())).runs(run.len.into()).lowered(run.offset.into());
+        }
+        free
+    }
+
+    /// The free base that saves the most copies to webs that have a place.
+    fn wished_base(&self, id: WebId) -> Option<Place> {
+        let mut wishes = SmallVec::<[(Place, u64); 8]>::new();
+        for affinity in self.webs.affinities.of(id) {
+            let other = self.plan.bases[affinity.other as usize];
+            let Some(base) = other.checked_add_signed(affinity.distance).filter(|_| other != NOWHERE) else { continue };
+            match wishes.iter_mut().rev().take(16).find(|wish| wish.0 == base) {
+                Some(wish) => wish.1 += u64::from(affinity.weight),
+                None => wishes.push((base, affinity.weight.into())),
+            }
+        }
+        wishes.sort_by_key(|&(_, weight)| Reverse(weight));
+        let mut known = (usize::MAX, Page::EMPTY);
+        wishes.into_iter().map(|(base, _)| base).find(|&base| {
+            let page = usize::from(base) / PAGE;
+            if known.0 != page && page < self.room.pages {
+                known = (page, self.free(&self.webs.webs[id as usize], page));
+            }
+            known.0 == page && known.1.has(base.into())
+        })
+    }
+
+    fn lowest_base(&self, id: WebId) -> Option<Place> {
+        let web = &self.webs.webs[id as usize];
+        let mut dear = None;
+        for page in 0..self.room.pages {
+            let mut free = self.free(web, page);
+            if let Some(vcc) = self.bank.vcc {
+                free.remove(vcc.into());
+            }
+            let cheap = free & self.room.cheap.0[page].runs(web.width.into());
+            let lowest = |set: Page| Some((page * PAGE + self.with_room_for_partners(id, page, set).first()?) as Place);
+            if !cheap.is_empty() {
+                return lowest(cheap);
+            }
+            dear = dear.or_else(|| lowest(free));
+        }
+        dear
+    }
+
+    /// Narrows `bases` to those that leave the webs which `id` is copied to and from a base to match.
+    fn with_room_for_partners(&self, id: WebId, page: usize, mut bases: Page) -> Page {
+        let mut asked = SmallVec::<[WebId; 4]>::new();
+        for affinity in self.webs.affinities.of(id) {
+            if self.plan.bases[affinity.other as usize] == NOWHERE && asked.len() < 4 && !asked.contains(&affinity.other) {
+                asked.push(affinity.other);
+                let free = self.free(&self.webs.webs[affinity.other as usize], page);
+                bases = bases.prefer(free.shifted(affinity.distance));
+            }
+        }
+        bases
+    }
+}
+
+/// Packs all webs. While some fit nowhere it tries again with those first, up to `tries` times in all.
+pub fn plan(analysis: &Analysis, webs: &Webs, bank: &Bank, room: &Room, tries: u32) -> Plan {
+    let mut urgency = vec![0u8; webs.webs.len()];
+    let mut best: Option<(u64, Plan)> = None;
+    for _ in 0..tries {
+        let mut packer = Packer::new(analysis, webs, bank, room);
+        for id in Packer::order(webs, &urgency) {
+            if !packer.place(id) {
+                packer.force(id);
+            }
+        }
+        let plan = packer.finish();
+        let mut cost = 0;
+        for &id in &plan.misfits {
+            cost += u64::from(webs.webs[id as usize].width);
+            urgency[id as usize] += 1;
+        }
+        if best.as_ref().is_none_or(|(least, _)| cost < *least) {
+            best = Some((cost, plan));
+        }
+        if cost == 0 {
+            break;
+        }
+    }
+    best.map_or_else(|| Packer::new(analysis, webs, bank, room).finish(), |(_, plan)| plan)
+}

@@ -1,0 +1,165 @@
+//! Webs: the values that tuple operands tie to neighbouring places.
+
+use crate::regalloc::analysis::Analysis;
+use crate::regalloc::analysis::lists::{Groups, Lists};
+use crate::regalloc::analysis::program::{OpId, OpKind, ValueId};
+use crate::regalloc::places::Starts;
+use std::ops::Range;
+
+/// The index of a web.
+pub type WebId = u32;
+
+/// The web of a value that the scan places when it gets there.
+pub const NO_WEB: WebId = u32::MAX;
+
+/// Values whose places follow from one base.
+#[derive(Clone, Debug)]
+pub struct Web {
+    /// The unit at the base.
+    pub unit: u32,
+    /// The places from the base to its last value.
+    pub width: u16,
+    pub starts: Starts,
+    /// Its entries in [`Webs::runs`].
+    pub runs: Range<u32>,
+    /// From its first moment to its last.
+    pub span: Range<OpId>,
+    /// The sum of its values' lives.
+    pub area: u64,
+    /// Whether the code names its place, which is then `unit`.
+    pub fixed: bool,
+}
+
+/// Neighbouring places of a web that are taken for the same stretch.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub offset: u8,
+    pub len: u8,
+    pub during: Range<OpId>,
+}
+
+/// A copy that vanishes if a web's base is `distance` places above that of `other`.
+#[derive(Clone, Copy, Debug)]
+pub struct Affinity {
+    pub other: WebId,
+    pub distance: i16,
+    pub weight: u32,
+}
+
+/// The webs of a bank.
+#[derive(Debug)]
+pub struct Webs {
+    pub webs: Vec<Web>,
+    pub of_value: Vec<WebId>,
+    pub runs: Vec<Run>,
+    pub affinities: Lists<Affinity>,
+}
+
+impl Webs {
+    /// Finds the webs. Unless `all`, a lone dword that stays in its node and is not copied gets none:
+    /// such values are most of a function, and the scan places them as well as a plan would.
+    pub fn new(analysis: &Analysis, all: bool) -> Self {
+        let Analysis { program, live, .. } = analysis;
+        let count = live.values.len();
+        let mut groups = Groups::new(count);
+        let mut planned: Vec<bool> = live.values.iter().map(|value| all || value.global || value.in_tuple || value.is_fixed()).collect();
+        for access in program.accesses.iter().filter(|access| access.len > 1 && !access.is_fixed()) {
+            let mut values = program.cells_of(access).iter().filter(|cell| !cell.is_hole()).map(|cell| cell.value());
+            if let Some(first) = values.next() {
+                values.for_each(|value| groups.join(first, value));
+            }
+        }
+        let copies = copies(analysis);
+        for &(to, from, _) in &copies {
+            (planned[to as usize], planned[from as usize]) = (true, true);
+        }
+        for (id, value) in (0..).zip(&live.values) {
+            let leader = groups.leader(id);
+            // The halves of a dword that are born apart must find each other.
+            planned[leader as usize] |= planned[id as usize] || value.def != live.values[leader as usize].def;
+        }
+
+        let mut of_value = vec![NO_WEB; count];
+        let mut members = Vec::new();
+        let mut web_count = 0;
+        for id in 0..count as ValueId {
+            let leader = groups.leader(id) as usize;
+            if planned[leader] && live.life(id).next().is_some() {
+                if of_value[leader] == NO_WEB {
+                    of_value[leader] = web_count;
+                    web_count += 1;
+                }
+                of_value[id as usize] = of_value[leader];
+                members.push((of_value[leader], id));
+            }
+        }
+        let members = Lists::group(web_count as usize, &members);
+        let mut runs = Vec::with_capacity(members.items().len());
+        let webs: Vec<Web> = (0..web_count).map(|web| Web::new(analysis, members.of(web), &mut runs)).collect();
+
+        let mut affinities = Vec::with_capacity(2 * copies.len());
+        for (to, from, weight) in copies {
+            let place = |value: ValueId| {
+                let web = of_value[value as usize];
+                Some((web, (live.values[value as usize].unit - webs.get(web as usize)?.unit) as i16))
+            };
+            if let (Some((to, to_offset)), Some((from, from_offset))) = (place(to), place(from))
+                && to != from
+            {
+                affinities.push((to, Affinity { other: from, distance: from_offset - to_offset, weight }));
+                affinities.push((from, Affinity { other: to, distance: to_offset - from_offset, weight }));
+            }
+        }
+        Self { affinities: Lists::group(webs.len(), &affinities), webs, of_value, runs }
+    }
+
+    pub fn runs_of(&self, web: &Web) -> &[Run] {
+        &self.runs[web.runs.start as usize..web.runs.end as usize]
+    }
+}
+
+/// The result, source and weight of each copy.
+fn copies(Analysis { flow, program, .. }: &Analysis) -> Vec<(ValueId, ValueId, u32)> {
+    let mut copies = Vec::new();
+    for (id, node) in (0..).zip(&flow.nodes) {
+        for op in program.ops_of(id).filter(|&op| program.ops[op as usize].kind == OpKind::Copy) {
+            let (to, from) = program.cells_of_op(op).split_at(program.accesses_of(op)[0].len.into());
+            let first = to.iter().zip(from).find(|(_, from)| from.is_read());
+            copies.extend(first.map(|(to, from)| (to.value(), from.value(), node.weight)));
+        }
+    }
+    copies
+}
+
+impl Web {
+    fn new(Analysis { live, .. }: &Analysis, members: &[ValueId], runs: &mut Vec<Run>) -> Self {
+        let values = || members.iter().map(|&value| &live.values[value as usize]);
+        let unit = values().map(|value| value.unit).min().unwrap_or(0);
+        let first_run = runs.len();
+        let mut web = Self {
+            unit,
+            width: 1,
+            starts: Starts::ANYWHERE,
+            runs: 0..0,
+            span: Range { start: OpId::MAX, end: 0 },
+            area: 0,
+            fixed: values().any(|value| value.is_fixed()),
+        };
+        for (&id, value) in members.iter().zip(values()) {
+            let offset = (value.unit - unit) as u8;
+            web.width = web.width.max(u16::from(offset) + 1);
+            web.starts = web.starts.and(value.starts.shifted(-i16::from(offset)));
+            for during in live.life(id) {
+                web.span = web.span.start.min(during.start)..web.span.end.max(during.end);
+                web.area += during.len() as u64;
+                let extends = |run: &&mut Run| run.during == during && run.offset + run.len == offset;
+                match runs[first_run..].iter_mut().rev().take(4).find(extends) {
+                    Some(run) => run.len += 1,
+                    None => runs.push(Run { offset, len: 1, during }),
+                }
+            }
+        }
+        web.runs = first_run as u32..runs.len() as u32;
+        web
+    }
+}

@@ -1,0 +1,167 @@
+//! Brings a function into the form that the banks expect, and learns what they need to know of it.
+
+use super::analysis::flow::BlockOrder;
+use super::analysis::masks::{MaskChange, mask_change};
+use super::bank::{Home, Homes};
+use super::edits::{EdgeCode, Edits};
+use crate::Result;
+use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand};
+use amdgpu_opcodes::{Encoding, Flags, op};
+use amdgpu_regs::{File, RegSet, SubReg};
+
+/// What one look at every operand shows.
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    /// The physical registers that the code names.
+    pub named: RegSet,
+    /// The registers that some call which returns overwrites.
+    pub clobbered: RegSet,
+    pub has_calls: bool,
+    /// Whether a VGPR is used in 16-bit halves.
+    pub halves: bool,
+    pub has_whole_wave: bool,
+    pub has_accumulators: bool,
+}
+
+/// Drops the blocks that the entry doesn't reach, and leaves each block at most one edge that leads back.
+pub fn order_blocks(function: &mut Function) -> BlockOrder {
+    let order = BlockOrder::new(function);
+    let mut ranks = vec![usize::MAX; function.blocks.len()];
+    order.blocks.iter().enumerate().for_each(|(rank, block)| ranks[block.index()] = rank);
+    function.layout.retain(|block| ranks[block.index()] != usize::MAX);
+    let mut edits = Edits::default();
+    for &from in &order.blocks {
+        let back = || function[from].succs.iter().map(|edge| edge.to).filter(|to| ranks[to.index()] <= ranks[from.index()]);
+        let innermost = back().max_by_key(|to| ranks[to.index()]);
+        for to in back().filter(|&to| Some(to) != innermost) {
+            edits.on_edge(EdgeCode { from, to, insts: Vec::new(), live_ins: function[to].live_ins.clone() });
+        }
+    }
+    if edits.apply(function) { BlockOrder::new(function) } else { order }
+}
+
+/// Surveys the function, moves whole-wave values to their bank, and splits wide copies into dwords.
+pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
+    let mut survey = Survey::default();
+    let mut insts = Vec::new();
+    for index in 0..function.layout.len() {
+        let block = function.layout[index];
+        let old = std::mem::take(&mut function[block].insts);
+        let mut strict = false;
+        insts.reserve(old.len());
+        for &inst in &old {
+            let opcode = function.opcode(inst);
+            if opcode.has(Flags::GENERIC) || matches!(opcode, op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::EXTRACT_SUBREG) {
+                return Err(function.error_at(inst, "this is code from before the register allocator's input"));
+            }
+            if opcode.is(Encoding::SALU) || opcode.has(Flags::PSEUDO) && !opcode.is(Encoding::VALU) {
+                match mask_change(function, inst) {
+                    Some(MaskChange::EnterStrict) => strict = true,
+                    Some(MaskChange::ExitStrict) => strict = false,
+                    _ => {}
+                }
+            }
+            if opcode == op::V_SET_INACTIVE_B32 {
+                // It reads the saved mask, whatever its flag says.
+                function.operands_mut(inst).iter_mut().skip(5).filter_map(Operand::reg_mut).for_each(|mask| mask.flags -= RegFlags::UNDEF);
+            }
+            survey.look_at(function, homes, inst, strict || opcode == op::V_SET_INACTIVE_B32)?;
+            if opcode != op::COPY || !split_copy(function, inst, &mut insts) {
+                insts.push(inst);
+            }
+        }
+        function[block].insts = std::mem::replace(&mut insts, old);
+        insts.clear();
+    }
+    Ok(survey)
+}
+
+impl Survey {
+    #[inline]
+    fn look_at(&mut self, function: &mut Function, homes: &mut Homes, inst: Inst, whole_wave: bool) -> Result<()> {
+        for index in 0..function.operands(inst).len() {
+            match function.operands(inst)[index] {
+                Operand::Reg(reg @ RegOperand { reg: AnyReg::Virt(vreg), .. }) => {
+                    match homes.of(vreg) {
+                        Home::Scalar => continue,
+                        Home::Vector if whole_wave && reg.is_def() => homes.set(vreg, Home::WholeWave),
+                        Home::Accumulator if whole_wave && reg.is_def() => {
+                            return Err(function.error_at(inst, "an AGPR can't hold a whole-wave value"));
+                        }
+                        Home::Accumulator => self.has_accumulators = true,
+                        Home::None if function.is_debug(inst) => function.operands_mut(inst)[index] = Operand::read(AnyReg::None),
+                        Home::None => return Err(function.error_at(inst, format_args!("{vreg} has no class that can be allocated"))),
+                        _ => {}
+                    }
+                    self.has_whole_wave |= homes.of(vreg) == Home::WholeWave;
+                    self.halves |= reg.sub.halves() == 1
+                        || reg.is_def() && function.vregs[vreg].class.is_some_and(|class| function.target.class(class).halves() == 1);
+                }
+                Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), flags, .. }) if reg.file() != File::Special || reg.overlaps(amdgpu_regs::Reg::VCC) => {
+                    self.named.insert(reg);
+                    self.halves |= reg.is_vgpr() && reg.is_half();
+                    self.has_accumulators |= reg.is_agpr();
+                    // A value may now stay in the register after its copy has gone.
+                    if let Some(operand) = function.operands_mut(inst)[index].reg_mut() {
+                        operand.flags = flags - RegFlags::KILLED;
+                    }
+                }
+                mask @ (Operand::Mask(_) | Operand::CustomMask(_)) if !function.opcode(inst).is_terminator() => {
+                    self.clobbered |= !function.preserved_by(mask).unwrap_or_default();
+                    self.has_calls = true;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The width of an operand in halves, if it can be taken apart.
+fn halves(function: &Function, operand: RegOperand) -> Option<u16> {
+    match operand.reg {
+        AnyReg::Virt(_) if !operand.sub.is_whole() => Some(operand.sub.halves()),
+        AnyReg::Virt(vreg) => Some(function.target.class(function.vregs[vreg].class?).halves()),
+        AnyReg::Phys(reg) if matches!(reg.file(), File::Sgpr | File::Vgpr | File::Agpr) => Some(reg.halves()),
+        _ => None,
+    }
+}
+
+/// Dword `dword` of a wide operand.
+pub fn dword_of(operand: RegOperand, dword: u16) -> RegOperand {
+    match operand.reg {
+        AnyReg::Phys(reg) => RegOperand { reg: reg.dword(dword).into(), ..operand },
+        _ => RegOperand { sub: SubReg::from_channel(operand.sub.channel() + dword, 1), ..operand },
+    }
+}
+
+/// Appends a copy for each dword of `inst`, if it is a plain wide copy. Then its dead and undefined
+/// dwords cost nothing, and each of the others can be spilled or left in place by itself.
+fn split_copy(function: &mut Function, inst: Inst, out: &mut Vec<Inst>) -> bool {
+    let &[Operand::Reg(to), Operand::Reg(from), ref rest @ ..] = function.operands(inst) else { return false };
+    let plain = rest.iter().all(|operand| operand.reg().is_some_and(|reg| !reg.is_def() && reg.phys().is_some()));
+    let Some(width) = halves(function, to).filter(|&width| width > 2 && Some(width) == halves(function, from)) else { return false };
+    // The pair of a lane mask stays whole, so that it can stay in VCC.
+    let is_scalar = |operand: RegOperand| match operand.virt() {
+        Some(vreg) => function.vregs[vreg].class.is_some_and(|class| function.target.class(class).is_sgpr()),
+        None => operand.phys().is_some_and(|reg| reg.is_scalar()),
+    };
+    let is_pair = width == 4 && is_scalar(to) && to.sub.is_whole() && from.sub.is_whole();
+    let both_fixed = to.phys().is_some() && from.phys().is_some();
+    if !plain || is_pair || both_fixed || function[inst].flags.contains(InstFlags::BUNDLED) || to.flags.contains(RegFlags::EARLY_CLOBBER) {
+        return false;
+    }
+    let (dwords, same_register) = (width / 2, to.reg == from.reg);
+    let downwards = same_register && to.sub.channel() > from.sub.channel();
+    for step in 0..dwords {
+        let dword = if downwards { dwords - 1 - step } else { step };
+        let part = function.clone_inst(inst);
+        let mut to = dword_of(to, dword);
+        if step > 0 || same_register {
+            to.flags -= RegFlags::UNDEF;
+        }
+        function.operands_mut(part)[..2].copy_from_slice(&[Operand::Reg(to), Operand::Reg(dword_of(from, dword))]);
+        out.push(part);
+    }
+    true
+}

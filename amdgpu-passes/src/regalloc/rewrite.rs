@@ -1,0 +1,151 @@
+//! Writes a bank's assignment into the function.
+
+use super::analysis::Analysis;
+use super::analysis::program::{OpKind, ValueId};
+use super::assign::{Assignment, Shuffle, Spot};
+use super::bank::{Bank, Home, Room};
+use super::edits::{EdgeCode, Edits, Turn, erase};
+use super::notes::{Note, Notes, What};
+use super::places::{NOWHERE, Place, Places};
+use crate::ir::{AnyReg, Function, Inst, LiveIn, Operand, RegFlags};
+use crate::{Result, live_regs, parallel_copy};
+use amdgpu_opcodes::op;
+use amdgpu_regs::{Reg, RegSet, SubReg};
+
+/// Replaces the bank's virtual registers, and returns the moves to add. Positions stay as they are.
+pub fn rewrite(
+    function: &mut Function,
+    bank: &Bank,
+    room: &Room,
+    analysis: &Analysis,
+    assignment: &Assignment,
+    notes: &mut Notes,
+) -> Result<Edits> {
+    let mut edits = Edits::default();
+    rewrite_operands(function, bank, analysis, assignment);
+    set_live_ins(function, bank, analysis, assignment);
+    for shuffle in &assignment.shuffles {
+        add_shuffle(function, bank, room, analysis, shuffle, &mut edits, notes)?;
+    }
+    // Later passes expect every live-in register to be defined on every edge.
+    for &(node, place) in &assignment.blanks {
+        let node = &analysis.flow.nodes[node as usize];
+        let inst = function.new_inst(op::IMPLICIT_DEF, &[Operand::def(bank.reg_at(place, 1))]);
+        edits.insert(node.block, node.tail, Turn::Last, inst);
+    }
+    Ok(edits)
+}
+
+fn rewrite_operands(function: &mut Function, bank: &Bank, Analysis { program, .. }: &Analysis, assignment: &Assignment) {
+    for site in &program.sites {
+        let (access, base) = (&program.accesses[site.access as usize], assignment.accesses[site.access as usize]);
+        let Some(operand) = function.operands_mut(site.inst)[usize::from(site.operand)].reg_mut().filter(|_| base != NOWHERE) else {
+            continue;
+        };
+        let first = usize::from(if bank.per_dword == 2 { site.skip } else { site.skip / 2 });
+        let cells = &program.cells_of(access)[first..][..bank.places_for(site.halves.into()).into()];
+        let mut flags = operand.flags - RegFlags::KILLED - RegFlags::DEAD | RegFlags::RENAMABLE;
+        if operand.is_def() {
+            flags -= RegFlags::UNDEF;
+            flags.set(RegFlags::DEAD, !access.early && !cells.iter().any(|cell| cell.lives_on()));
+        } else if cells.iter().all(|cell| !(cell.is_read() || cell.is_written() && access.early)) {
+            flags |= RegFlags::UNDEF;
+        }
+        let reg = bank.reg(base, site.skip.into(), site.halves.into());
+        (operand.reg, operand.sub, operand.flags) = (AnyReg::Phys(reg), SubReg::WHOLE, flags);
+    }
+    for (peek, &base) in program.peeks.iter().zip(&assignment.peeks) {
+        if let Some(operand) = function.operands_mut(peek.inst)[usize::from(peek.operand)].reg_mut() {
+            operand.reg = if base == NOWHERE { AnyReg::None } else { bank.reg(base, peek.skip.into(), peek.halves.into()).into() };
+            (operand.sub, operand.flags) = (SubReg::WHOLE, operand.flags & RegFlags::DEBUG);
+        }
+    }
+    for (id, op) in (0..).zip(&program.ops) {
+        let stays_put = || {
+            let first = program.access_range(id).start;
+            assignment.accesses[first] == assignment.accesses[first + 1] && program.cells_of(&program.accesses[first + 1]).iter().any(|cell| cell.is_read())
+        };
+        if matches!(op.kind, OpKind::Dead | OpKind::Keep) || op.kind == OpKind::Copy && stays_put() {
+            erase(function, op.inst);
+        }
+    }
+}
+
+/// Whether `reg` is one that the bank hands out.
+fn is_own(bank: &Bank, reg: Reg) -> bool {
+    bank.place_of(reg).is_some() && bank.usable.overlaps(reg)
+}
+
+/// The registers that `places` are. Halves go as whole dwords where they can, and what may be a 64-lane
+/// mask as a pair, which is how llc looks masks up.
+fn live_ins<'a>(function: &Function, bank: &'a Bank, places: &'a Places) -> impl Iterator<Item = LiveIn> + use<'a> {
+    let in_pairs = bank.per_dword == 2 || bank.home == Home::Scalar && !function.target.is_wave32();
+    places.iter().filter_map(move |place| match in_pairs && places.has(place ^ 1) {
+        true => (place % 2 == 0).then(|| bank.reg_at(place, 2).into()),
+        false => Some(bank.reg_at(place, 1).into()),
+    })
+}
+
+fn set_live_ins(function: &mut Function, bank: &Bank, analysis: &Analysis, assignment: &Assignment) {
+    for (id, node) in (0..).zip(&analysis.flow.nodes).filter(|(_, node)| node.insts.start == 0) {
+        if node.block == analysis.flow.nodes[0].block {
+            continue;
+        }
+        let mut places = Places::default();
+        assignment.entries[analysis.live.live_in.range(id)].iter().for_each(|&place| places.insert(place));
+        let own = live_ins(function, bank, &places);
+        let list = &mut function[node.block].live_ins;
+        list.retain(|live_in| !is_own(bank, live_in.reg));
+        list.extend(own);
+    }
+}
+
+fn add_shuffle(
+    function: &mut Function,
+    bank: &Bank,
+    room: &Room,
+    Analysis { flow, program, live }: &Analysis,
+    shuffle: &Shuffle,
+    edits: &mut Edits,
+    notes: &mut Notes,
+) -> Result<()> {
+    let node = &flow.nodes[shuffle.node as usize];
+    let (block, position) = match shuffle.at {
+        Spot::Before(op) => (node.block, program.ops[op as usize].at.start),
+        Spot::Tail => (node.block, node.tail),
+        Spot::Edge(to) => (flow.nodes[to as usize].block, 0),
+    };
+    let mut busy = shuffle.taken.clone();
+    shuffle.moves.iter().for_each(|step| busy.insert(step.to));
+    let is_free = |&place: &Place| place % bank.per_dword == 0 && !busy.has(place) && !busy.has(place + bank.per_dword - 1);
+    let free: RegSet = room.cheap.iter().filter(is_free).take(2).map(|place| bank.reg_at(place, bank.per_dword)).collect();
+    let has_cycle = || shuffle.moves.iter().any(|a| shuffle.moves.iter().any(|b| a.to == b.from));
+    let scc_live = bank.home == Home::Scalar && has_cycle() && live_regs::is_live_at(function, block, position as usize, Reg::SCC);
+
+    let mut moves = shuffle.moves.clone();
+    moves.sort_unstable_by_key(|step| step.to);
+    let mut copies: Vec<(Reg, Reg)> = Vec::with_capacity(moves.len());
+    let mut rest = &moves[..];
+    while let [step, following @ ..] = rest {
+        let starts_dword = bank.per_dword == 2 && step.to % 2 == 0 && step.from % 2 == 0;
+        let len = 1 + u16::from(starts_dword && following.first().is_some_and(|next| (next.to, next.from) == (step.to + 1, step.from + 1)));
+        copies.push((bank.reg_at(step.to, len), bank.reg_at(step.from, len)));
+        rest = &rest[usize::from(len)..];
+    }
+    let mut insts: Vec<Inst> = Vec::new();
+    parallel_copy::sequence(function, &copies, &free, scc_live, &mut insts)?;
+    let vreg = |value: ValueId| program.regs.get(live.values[value as usize].reg as usize).map(|run| run.vreg);
+    for &inst in &insts {
+        let to = function.operands(inst).first().and_then(|operand| bank.place_of(operand.phys()?));
+        let vreg = moves.iter().find(|step| Some(step.to) == to).and_then(|step| vreg(step.value));
+        notes.push(Note { inst, what: What::Move, cause: shuffle.cause, trigger: None, vreg });
+    }
+    if let Spot::Edge(_) = shuffle.at {
+        let others = function[block].live_ins.iter().copied().filter(|live_in| !is_own(bank, live_in.reg));
+        let live_ins = others.chain(live_ins(function, bank, &shuffle.taken)).collect();
+        edits.on_edge(EdgeCode { from: node.block, to: block, insts, live_ins });
+    } else {
+        insts.into_iter().for_each(|inst| edits.insert(block, position, Turn::Load, inst));
+    }
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! One function on its way through the banks.
+
+use super::analysis::Analysis;
+use super::analysis::flow::{BlockOrder, Flow};
+use super::analysis::program::OpId;
+use super::assign::{self, Assignment, Stuck, assign};
+use super::bank::{Bank, Home, Homes, Room};
+use super::edits::Edits;
+use super::notes::Notes;
+use super::plan::plan;
+use super::plan::webs::Webs;
+use super::rewrite::rewrite;
+use super::spill::{self, Output, Slots, TooWide};
+use crate::ir::{AnyReg, Function};
+use crate::options::Stress;
+use crate::{Error, Result};
+use amdgpu_regs::{File, Reg, RegSet};
+
+/// How often to pack again when some webs fit nowhere.
+const PACKING_TRIES: u32 = 3;
+
+/// A function and the tables that go with it.
+pub struct Session<'a> {
+    pub function: &'a mut Function,
+    pub homes: Homes,
+    pub order: BlockOrder,
+    pub notes: Notes,
+    pub callee_saved: RegSet,
+    pub stress: Stress,
+    /// How many times instructions have been inserted. An analysis holds while this stays the same.
+    pub version: u32,
+}
+
+impl Session<'_> {
+    pub fn flow(&self, bank: &Bank) -> Flow {
+        match bank.home {
+            Home::Vector | Home::Accumulator => Flow::of_lanes(self.function, &self.order),
+            _ => Flow::of_wave(self.function, &self.order),
+        }
+    }
+
+    pub fn analyse(&self, bank: &Bank) -> Result<Analysis> {
+        Analysis::new(self.function, &self.homes, bank, self.flow(bank))
+    }
+
+    pub fn apply(&mut self, edits: Edits) {
+        if !edits.is_empty() {
+            self.version += 1;
+            if edits.apply(self.function) {
+                self.order = BlockOrder::new(self.function);
+            }
+        }
+    }
+
+    pub fn room(&self, bank: &Bank, budget: u16) -> Room {
+        Room::new(bank, budget, &self.callee_saved)
+    }
+
+    /// Allocates `bank` within the first of `budgets` that needs no spill, or else within the last.
+    /// Returns the most dwords that are live at once in the result.
+    pub fn allocate(&mut self, bank: &Bank, analysis: Analysis, budgets: &[u16]) -> Result<u16> {
+        let bound = |analysis: &Analysis| analysis.live.peak.div_ceil(bank.per_dword.into()) as u16;
+        let mut webs = None;
+        for &budget in budgets {
+            let room = self.room(bank, budget);
+            if analysis.fits(&room)
+                && let Ok(assignment) = self.place(bank, &room, &analysis, webs.get_or_insert_with(|| Webs::new(&analysis, false)))
+            {
+                return self.commit(bank, &room, &analysis, &assignment).map(|()| bound(&analysis));
+            }
+        }
+        let room = self.room(bank, budgets.last().copied().unwrap_or(0));
+        let natures = spill::natures(self.function, bank, &analysis, !self.stress.no_recompute);
+        let start = (self.function.clone(), self.homes.clone(), self.order.clone(), self.notes.len());
+        let mut slack = 0;
+        loop {
+            let spills = spill::spill(spill::Problem { analysis: &analysis, room: &room, natures: &natures, slack })
+                .map_err(|TooWide { op, needs }| self.too_wide(bank, &room, &analysis, op, needs))?;
+            let mut out = Output { function: self.function, homes: &mut self.homes, slots: &mut Slots::default(), notes: &mut self.notes };
+            let edits = spill::emit(&mut out, bank, &analysis, &natures, spills);
+            self.apply(edits);
+            let spilled = self.analyse(bank)?;
+            match self.place(bank, &room, &spilled, &Webs::new(&spilled, false)) {
+                Ok(assignment) => return self.commit(bank, &room, &spilled, &assignment).map(|()| bound(&spilled)),
+                Err(Stuck(op)) if slack >= room.capacity => {
+                    return Err(self.error_at(&spilled, op, format_args!("its operands don't fit side by side in {}", describe(bank, &room))));
+                }
+                Err(_) => slack = (2 * slack).max(bank.per_dword.into()),
+            }
+            self.function.clone_from(&start.0);
+            self.homes.clone_from(&start.1);
+            self.order.clone_from(&start.2);
+            self.notes.truncate(start.3);
+        }
+    }
+
+    fn place(&self, bank: &Bank, room: &Room, analysis: &Analysis, webs: &Webs) -> Result<Assignment, Stuck> {
+        let likes_vcc = |run: &super::analysis::program::UnitRun| {
+            matches!(self.function.vregs[run.vreg].hint, Some(AnyReg::Phys(reg)) if reg.overlaps(Reg::VCC))
+        };
+        let wants_vcc: Vec<bool> = analysis.program.regs.iter().filter(|_| bank.vcc.is_some()).map(likes_vcc).collect();
+        let plan = plan(analysis, webs, bank, room, if self.stress.no_plan { 0 } else { PACKING_TRIES });
+        assign(assign::Problem { analysis, webs, bank, room, wants_vcc: &wants_vcc, rough: self.stress.no_easy_placement }, plan)
+    }
+
+    fn commit(&mut self, bank: &Bank, room: &Room, analysis: &Analysis, assignment: &Assignment) -> Result<()> {
+        let edits = rewrite(self.function, bank, room, analysis, assignment, &mut self.notes)?;
+        self.apply(edits);
+        Ok(())
+    }
+
+    fn too_wide(&self, bank: &Bank, room: &Room, analysis: &Analysis, op: OpId, needs: u32) -> Error {
+        let needs = needs.div_ceil(bank.per_dword.into());
+        self.error_at(analysis, op, format_args!("it needs {needs} registers at once, and the budget is {}", describe(bank, room)))
+    }
+
+    fn error_at(&self, analysis: &Analysis, op: OpId, message: std::fmt::Arguments<'_>) -> Error {
+        match analysis.program.ops[op as usize..].iter().find(|op| !op.at.is_empty()) {
+            Some(op) => self.function.error_at(op.inst, message),
+            None => self.function.error(message),
+        }
+    }
+}
+
+fn describe(bank: &Bank, room: &Room) -> String {
+    let file = match bank.file() {
+        File::Vgpr => "VGPRs",
+        File::Agpr => "AGPRs",
+        _ => "SGPRs",
+    };
+    format!("{} {file}", room.capacity / u32::from(bank.per_dword))
+}

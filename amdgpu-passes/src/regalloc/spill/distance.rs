@@ -1,0 +1,75 @@
+//! How far away the next use of a value is.
+//!
+//! Distances are measured along the order of the nodes, which is how a wave runs structured code: both
+//! arms of a branch, one after the other. A use earlier in a loop is reached round its back edge, and
+//! leaving a loop counts as going further than any use inside it.
+
+use crate::regalloc::analysis::Analysis;
+use crate::regalloc::analysis::flow::NodeId;
+use crate::regalloc::analysis::lists::Lists;
+use crate::regalloc::analysis::program::{OpId, OpKind, ValueId};
+use std::ops::Range;
+
+/// The operations that read and write each value, in order.
+pub struct Uses {
+    reads: Lists<OpId>,
+    pub writes: Lists<OpId>,
+}
+
+impl Uses {
+    pub fn new(Analysis { program, live, .. }: &Analysis) -> Self {
+        let (mut reads, mut writes) = (Vec::with_capacity(program.cells.len()), Vec::with_capacity(live.values.len()));
+        for op in (0..program.len() as OpId).filter(|&op| program.ops[op as usize].kind != OpKind::Keep) {
+            for cell in program.cells_of_op(op) {
+                if cell.is_read() {
+                    reads.push((cell.value(), op));
+                }
+                if cell.is_written() {
+                    writes.push((cell.value(), op));
+                }
+            }
+        }
+        Self { reads: Lists::group(live.values.len(), &reads), writes: Lists::group(live.values.len(), &writes) }
+    }
+
+    pub fn is_read_in(&self, value: ValueId, ops: &Range<OpId>) -> bool {
+        first_from(self.reads.of(value), ops.start).is_some_and(|op| op < ops.end)
+    }
+
+    pub fn is_written_in(&self, value: ValueId, ops: &Range<OpId>) -> bool {
+        first_from(self.writes.of(value), ops.start).is_some_and(|op| op < ops.end)
+    }
+
+    /// The moment of the next read of `value` after `now`, in `node`, on a time line with the loops unrolled.
+    #[inline]
+    pub fn next_read(&self, analysis: &Analysis, value: ValueId, node: NodeId, now: OpId) -> u64 {
+        let reads = self.reads.of(value);
+        let leaving = analysis.program.len() as u64;
+        let next = first_from(reads, now + 1);
+        let mut detour = 0;
+        for id in analysis.flow.loops_around(node) {
+            let ops = loop_ops(analysis, id);
+            if next.is_some_and(|next| next < ops.end) {
+                break;
+            }
+            let comes_round = || analysis.live.life(value).take_while(|life| life.start <= ops.start).any(|life| life.end > ops.start);
+            if let Some(first) = first_from(reads, ops.start).filter(|&first| first < ops.end && comes_round()) {
+                return detour + u64::from(ops.end + first - ops.start);
+            }
+            detour += leaving;
+        }
+        detour + next.map_or(leaving, u64::from)
+    }
+}
+
+#[inline]
+fn first_from(ops: &[OpId], start: OpId) -> Option<OpId> {
+    ops.get(ops.partition_point(|&op| op < start)).copied()
+}
+
+/// The operations of the loop `id`.
+#[inline]
+pub fn loop_ops(Analysis { flow, program, .. }: &Analysis, id: u32) -> Range<OpId> {
+    let nodes = &flow.loops[id as usize].nodes;
+    program.node_starts[nodes.start as usize]..program.node_starts[nodes.end as usize]
+}

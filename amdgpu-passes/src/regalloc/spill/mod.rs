@@ -1,0 +1,99 @@
+//! Lowers a bank's pressure to its room, by deciding which values wait in a slot and when.
+//!
+//! It evicts the value whose next use is farthest away for what it costs to bring back, one unit at a
+//! time (Braun and Hack, "Register Spilling and Live-Range Splitting for SSA-Form Programs", 2009).
+//! The paper leaves open what a loop should start with when its own values don't fit. Here the whole
+//! function is walked again with what each loop ended with, and the cheapest walk wins.
+//!
+//! Nothing is loaded on an edge: a join starts with what all its predecessors have in registers, and a
+//! loop's predecessors load what it starts with before their tail. So frozen edges need no special case.
+
+mod distance;
+mod emit;
+mod resident;
+mod stores;
+mod walk;
+
+pub use emit::{Output, Slots, emit, natures};
+
+use super::analysis::Analysis;
+use super::analysis::flow::NodeId;
+use super::analysis::program::{OpId, ValueId};
+use super::bank::Room;
+use distance::Uses;
+use walk::Walk;
+
+/// A store or a load of one value.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    pub value: ValueId,
+    pub node: NodeId,
+    pub at: Moment,
+    /// The operation that had no room for the value.
+    pub trigger: OpId,
+}
+
+/// Where in a node a transfer stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    Before(OpId),
+    After(OpId),
+    Tail,
+}
+
+/// The transfers that make a bank fit.
+#[derive(Clone, Debug, Default)]
+pub struct Spills {
+    pub stores: Vec<Transfer>,
+    pub loads: Vec<Transfer>,
+    /// The transfers through a slot, each counted as often as it runs.
+    pub cost: u64,
+}
+
+/// What evicting a value means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nature {
+    /// It goes to a slot.
+    Ordinary,
+    /// It is made again.
+    Constant,
+    /// It can't be evicted.
+    Pinned,
+}
+
+/// The inputs of the spiller.
+#[derive(Clone, Copy)]
+pub struct Problem<'a> {
+    pub analysis: &'a Analysis,
+    pub room: &'a Room,
+    /// What evicting each value means.
+    pub natures: &'a [Nature],
+    /// The places to leave empty round tuples and fixed registers, after a scan has got stuck.
+    pub slack: u32,
+}
+
+/// This operation's own operands need more places than there are.
+#[derive(Clone, Copy, Debug)]
+pub struct TooWide {
+    pub op: OpId,
+    pub needs: u32,
+}
+
+/// How gladly a walk evicts a value that must be stored first, beside one that need not be.
+const WALKS: [f32; 4] = [0.6, 0.6, 0.6, 0.35];
+
+pub fn spill(problem: Problem<'_>) -> Result<Spills, TooWide> {
+    let uses = Uses::new(problem.analysis);
+    let mut walk = Walk::new(problem, &uses);
+    let mut best: Option<Spills> = None;
+    for (round, dirty_eagerness) in WALKS.into_iter().enumerate() {
+        if round > 0 && !walk.spills_in_a_loop() && dirty_eagerness == WALKS[round - 1] {
+            continue;
+        }
+        let spills = walk.run(dirty_eagerness)?;
+        if best.as_ref().is_none_or(|best| spills.cost < best.cost) {
+            best = Some(spills);
+        }
+    }
+    Ok(best.unwrap_or_default())
+}

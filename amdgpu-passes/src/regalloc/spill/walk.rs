@@ -1,0 +1,367 @@
+//! One walk over the nodes, which tracks the values in registers.
+
+use super::distance::{Uses, loop_ops};
+use super::resident::{Held, Resident};
+use super::{Moment, Nature, Problem, Spills, TooWide, Transfer, stores};
+use crate::regalloc::analysis::Analysis;
+use crate::regalloc::analysis::flow::{NO_LOOP, NodeId};
+use crate::regalloc::analysis::program::{Cell, OpId, OpKind, ValueId};
+
+/// A constant costs one cheap instruction to bring back, and no store.
+const CONSTANT_EAGERNESS: f32 = 8.0;
+
+/// What the predecessors of a node say of one value.
+#[derive(Clone, Copy, Default)]
+struct Votes {
+    /// On how many edges it is defined, and on how many of those it is in a register.
+    defined: u16,
+    held: u16,
+    dirty: bool,
+    /// Whether a predecessor that can load nothing has it only in its slot.
+    out_of_reach: bool,
+}
+
+pub struct Walk<'a> {
+    problem: Problem<'a>,
+    uses: &'a Uses,
+    dirty_eagerness: f32,
+    resident: Resident,
+    node: NodeId,
+    /// The values in registers on entry to and exit from each node.
+    entries: Vec<Vec<ValueId>>,
+    exits: Vec<Vec<Held>>,
+    /// For each loop, the values that were in registers at its back edge in the last walk.
+    ended_with: Vec<Option<Vec<ValueId>>>,
+    /// The most places that an operation of each loop needs, and that operation.
+    loop_needs: Vec<(u32, OpId)>,
+    /// The operation that last evicted each value.
+    evicted_by: Vec<OpId>,
+    votes: Vec<Votes>,
+    /// Marks values as members of the set at hand.
+    marks: Vec<u32>,
+    mark: u32,
+    spills: Spills,
+    loop_spilled: bool,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(problem: Problem<'a>, uses: &'a Uses) -> Self {
+        let Analysis { flow, program, live } = problem.analysis;
+        let mut loop_needs = vec![(0, 0); flow.loops.len()];
+        let mut note = |node: NodeId, need: (u32, OpId)| flow.loops_around(node).for_each(|id| loop_needs[id as usize] = need.max(loop_needs[id as usize]));
+        for node in 0..flow.nodes.len() as NodeId {
+            note(node, program.ops_of(node).map(|op| (live.need[op as usize], op)).max().unwrap_or_default());
+        }
+        for call in &live.across_calls {
+            let lost = problem.room.open.and(&program.clobbers[call.clobbers as usize]).count();
+            note(program.node_of(call.op), (call.live + lost, call.op));
+        }
+        let values = live.values.len();
+        Self {
+            problem,
+            uses,
+            dirty_eagerness: 1.0,
+            resident: Resident::new(values),
+            node: 0,
+            entries: vec![Vec::new(); flow.nodes.len()],
+            exits: vec![Vec::new(); flow.nodes.len()],
+            ended_with: vec![None; flow.loops.len()],
+            loop_needs,
+            evicted_by: vec![0; values],
+            votes: vec![Votes::default(); values],
+            marks: vec![0; values],
+            mark: 0,
+            spills: Spills::default(),
+            loop_spilled: false,
+        }
+    }
+
+    /// Whether the last walk loaded anything inside a loop.
+    pub fn spills_in_a_loop(&self) -> bool {
+        self.loop_spilled
+    }
+
+    pub fn run(&mut self, dirty_eagerness: f32) -> Result<Spills, TooWide> {
+        let Analysis { flow, program, .. } = self.problem.analysis;
+        self.dirty_eagerness = dirty_eagerness;
+        for node in 0..flow.nodes.len() as NodeId {
+            self.node = node;
+            self.enter();
+            let ops = program.ops_of(node);
+            let last = ops.end - 1;
+            let has_tail_op = self.problem.analysis.tail_op(node).is_some();
+            for op in ops.start + 1..ops.end {
+                if op == last && has_tail_op {
+                    self.close_loops(last);
+                }
+                self.operation(op)?;
+            }
+            if !has_tail_op {
+                self.close_loops(last);
+            }
+            self.exits[node as usize].clear();
+            self.exits[node as usize].extend_from_slice(self.resident.held());
+        }
+        let mut spills = std::mem::take(&mut self.spills);
+        self.loop_spilled = spills.loads.iter().any(|load| flow.nodes[load.node as usize].in_loop != NO_LOOP);
+        stores::place(self.problem, self.uses, &self.exits, &mut spills);
+        Ok(spills)
+    }
+
+    fn is_pinned(&self, value: ValueId) -> bool {
+        self.problem.natures[value as usize] == Nature::Pinned
+    }
+
+    /// Puts `held` into a register, or refreshes what is known of it after `now`.
+    #[inline]
+    fn keep(&mut self, held: Held, now: OpId) {
+        let eagerness = match held {
+            Held { value, .. } if self.is_pinned(value) => 0.0,
+            Held { value, .. } if self.problem.natures[value as usize] == Nature::Constant => CONSTANT_EAGERNESS,
+            Held { value, dirty: true } if self.is_rewritten(value) => self.dirty_eagerness,
+            _ => 1.0,
+        };
+        self.resident.set(held, self.uses.next_read(self.problem.analysis, held.value, self.node, now), eagerness);
+    }
+
+    /// Whether storing `value` here would cost a store each time round the current loop, or each definition.
+    fn is_rewritten(&self, value: ValueId) -> bool {
+        let analysis = self.problem.analysis;
+        analysis.flow.loops_around(self.node).next().is_none_or(|id| self.uses.is_written_in(value, &loop_ops(analysis, id)))
+    }
+
+    fn mark_all(&mut self, values: impl IntoIterator<Item = ValueId>) {
+        self.mark += 1;
+        values.into_iter().for_each(|value| self.marks[value as usize] = self.mark);
+    }
+
+    fn is_marked(&self, value: ValueId) -> bool {
+        self.marks[value as usize] == self.mark
+    }
+
+    /// Chooses the values that the current node starts with in registers.
+    fn enter(&mut self) {
+        let Analysis { flow, program, live } = self.problem.analysis;
+        let (node, now) = (self.node, program.node_starts[self.node as usize]);
+        let live_in = live.live_in.of(node);
+        let earlier = || flow.preds.of(node).iter().filter(|link| link.node < node);
+        let has_back_edge = flow.preds.of(node).iter().any(|link| link.node >= node);
+        let heads = flow.loop_headed_by(node);
+        // Only a predecessor with nowhere else to go can make room for loads.
+        let loader = |pred: NodeId| heads.is_some() && flow.succs.of(pred).len() == 1 && !flow.nodes[pred as usize].idle;
+        live_in.iter().for_each(|&value| self.votes[value as usize] = Votes::default());
+        for link in earlier() {
+            self.mark += 1;
+            for held in &self.exits[link.node as usize] {
+                self.marks[held.value as usize] = self.mark;
+                self.votes[held.value as usize].dirty |= held.dirty;
+            }
+            for &value in live.live_out.of(link.node) {
+                let held = self.is_marked(value);
+                let votes = &mut self.votes[value as usize];
+                (votes.defined, votes.held) = (votes.defined.wrapping_add(1), votes.held.wrapping_add(held.into()));
+                votes.out_of_reach |= !held && !loader(link.node);
+            }
+        }
+
+        let mut chosen: Vec<ValueId> = live_in.iter().copied().filter(|&value| !self.votes[value as usize].out_of_reach).collect();
+        // A tail that leads back here needs its own operands beside all that is chosen.
+        let tails = flow.preds.of(node).iter().filter(|link| link.node >= node).map(|link| self.problem.analysis.tail_cells(link.node).len());
+        let capacity = (self.problem.room.capacity as usize).saturating_sub(tails.max().unwrap_or(0));
+        if heads.is_some() || chosen.len() > capacity {
+            let next_read = |value: ValueId| if self.is_pinned(value) { 0 } else { self.uses.next_read(self.problem.analysis, value, node, now) };
+            chosen.sort_by_cached_key(|&value| next_read(value));
+            if let Some(id) = heads {
+                self.choose_for_loop(id, &mut chosen);
+            }
+            chosen.truncate(capacity);
+        }
+
+        self.resident.clear();
+        for &value in &chosen {
+            let rewritten = has_back_edge && heads.is_none_or(|id| self.uses.is_written_in(value, &loop_ops(self.problem.analysis, id)));
+            self.keep(Held { value, dirty: self.votes[value as usize].dirty || rewritten }, now);
+        }
+        let every_value_is_held = chosen.len() == live_in.len() && chosen.iter().all(|&value| self.votes[value as usize].held == self.votes[value as usize].defined);
+        self.entries[node as usize] = chosen;
+        if !every_value_is_held {
+            for link in earlier() {
+                self.join_from(link.node, now);
+            }
+        }
+    }
+
+    /// Narrows `candidates`, nearest use first, to what the loop `id` should start with.
+    fn choose_for_loop(&mut self, id: u32, candidates: &mut Vec<ValueId>) {
+        let analysis = self.problem.analysis;
+        let ops = loop_ops(analysis, id);
+        let is_used = |walk: &Self, value: ValueId| walk.is_pinned(value) || walk.uses.is_read_in(value, &ops);
+        let passing = analysis.live.live_in.of(self.node).iter().filter(|&&value| !is_used(self, value)).count() as u32;
+        let own_need = self.loop_needs[id as usize].0.saturating_sub(passing);
+        let capacity = self.problem.room.capacity;
+        let known = self.ended_with[id as usize].take().filter(|_| own_need > capacity);
+        self.mark_all(known.iter().flatten().copied());
+        // Values that only pass through stay if there is room; those that would need a store go last.
+        let mut spare = capacity.saturating_sub(own_need);
+        let (mut used, mut passing): (Vec<_>, Vec<_>) = candidates.iter().partition(|&&value| is_used(self, value));
+        used.retain(|&value| known.is_none() || self.is_marked(value) || self.is_pinned(value));
+        passing.retain(|&value| self.votes[value as usize].held == self.votes[value as usize].defined);
+        passing.sort_by_key(|&value| (self.problem.natures[value as usize] == Nature::Constant, !self.votes[value as usize].dirty));
+        passing.retain(|_| spare.checked_sub(1).inspect(|&left| spare = left).is_some());
+        used.append(&mut passing);
+        *candidates = used;
+    }
+
+    /// Adds to the tail of `pred` what it takes to enter the current node, whose values are resident.
+    fn join_from(&mut self, pred: NodeId, now: OpId) {
+        let Analysis { flow, live, .. } = self.problem.analysis;
+        if flow.nodes[pred as usize].idle {
+            return;
+        }
+        self.mark_all(live.live_in.of(self.node).iter().copied());
+        let mut exit = std::mem::take(&mut self.exits[pred as usize]);
+        for held in exit.iter_mut().filter(|held| self.marks[held.value as usize] == self.mark && self.resident.get(held.value).is_none()) {
+            if self.votes[held.value as usize].held == self.votes[held.value as usize].defined {
+                self.evicted_by[held.value as usize] = self.busiest_op(now);
+            }
+            if std::mem::take(&mut held.dirty) {
+                self.spills.stores.push(Transfer { value: held.value, node: pred, at: Moment::Tail, trigger: self.evicted_by[held.value as usize] });
+            }
+        }
+        self.mark_all(exit.iter().map(|held| held.value));
+        for &value in live.live_out.of(pred) {
+            if !self.is_marked(value) && self.resident.get(value).is_some() {
+                self.spills.loads.push(Transfer { value, node: pred, at: Moment::Tail, trigger: self.evicted_by[value as usize] });
+            }
+        }
+        self.exits[pred as usize] = exit;
+    }
+
+    /// The operation to blame for what is evicted at `entry`: the one of highest need, if a loop starts there.
+    fn busiest_op(&self, entry: OpId) -> OpId {
+        self.problem.analysis.flow.loop_headed_by(self.node).map_or(entry, |id| self.loop_needs[id as usize].1)
+    }
+
+    /// Makes the registers hold what the nodes that were entered earlier start with.
+    fn close_loops(&mut self, last: OpId) {
+        let Analysis { flow, live, .. } = self.problem.analysis;
+        let node = self.node;
+        let targets = || flow.succs.of(node).iter().map(|link| link.node).filter(|&target| target <= node);
+        if targets().next().is_none() {
+            return;
+        }
+        let tail_op = self.problem.analysis.tail_cells(node).iter().filter(|cell| !cell.is_hole() && live.values[cell.value() as usize].takes_room);
+        let mut missing = Vec::new();
+        for target in targets() {
+            if let Some(id) = flow.loop_headed_by(target) {
+                self.ended_with[id as usize] = Some(self.resident.held().iter().map(|held| held.value).collect());
+            }
+            let entry = std::mem::take(&mut self.entries[target as usize]);
+            self.mark_all(entry.iter().copied());
+            for &value in live.live_in.of(target) {
+                if !self.is_marked(value) && let Some(Held { dirty: true, .. }) = self.resident.get(value) {
+                    self.spills.stores.push(Transfer { value, node, at: Moment::Tail, trigger: self.evicted_by[value as usize] });
+                    self.keep(Held { value, dirty: false }, last);
+                }
+            }
+            self.mark_all(live.live_out.of(node).iter().copied());
+            tail_op.clone().filter(|cell| cell.is_fresh()).for_each(|cell| self.marks[cell.value() as usize] = 0);
+            missing.extend(entry.iter().filter(|&&value| self.marks[value as usize] == self.mark));
+            self.entries[target as usize] = entry;
+        }
+        missing.sort_unstable();
+        missing.dedup();
+        missing.retain(|&value| !self.resident.hold(value));
+        let mut reserve = missing.len() as u32;
+        for cell in tail_op {
+            reserve += u32::from(!self.resident.hold(cell.value()) && !missing.contains(&cell.value()));
+        }
+        self.evict_down_to(self.problem.room.capacity.saturating_sub(reserve), last, Moment::Tail);
+        for value in missing {
+            self.spills.loads.push(Transfer { value, node, at: Moment::Tail, trigger: self.evicted_by[value as usize] });
+            self.resident.set(Held { value, dirty: false }, 0, 0.0);
+        }
+    }
+
+    /// Evicts until at most `limit` values are left, or until all that are left must stay.
+    #[inline]
+    fn evict_down_to(&mut self, limit: u32, op: OpId, at: Moment) {
+        while self.resident.len() > limit {
+            let Some(victim) = self.resident.victim(op) else { return };
+            for value in [self.other_half(victim), Some(victim)].into_iter().flatten() {
+                self.evicted_by[value as usize] = op;
+                if let Some(Held { dirty: true, .. }) = self.resident.remove(value) {
+                    self.spills.stores.push(Transfer { value, node: self.node, at, trigger: op });
+                }
+            }
+        }
+    }
+
+    /// The other half of the dword of `value`, if it is resident and needed at the same moment.
+    fn other_half(&self, value: ValueId) -> Option<ValueId> {
+        let Analysis { program, live, .. } = self.problem.analysis;
+        let found = &live.values[value as usize];
+        let run = program.regs.get(found.reg as usize).filter(|run| program.per_dword == 2 && run.len > 1)?;
+        let unit = run.first + ((found.unit - run.first) ^ 1);
+        let mut held = self.resident.held().iter().map(|held| held.value);
+        held.find(|&other| live.values[other as usize].unit == unit && self.resident.are_alike(value, other))
+    }
+
+    #[inline]
+    fn operation(&mut self, op: OpId) -> Result<(), TooWide> {
+        let (program, room) = (&self.problem.analysis.program, self.problem.room);
+        let accesses = program.accesses_of(op).iter().filter(|access| !program.special_units.contains(&access.unit));
+        let cells = || accesses.clone().flat_map(|access| program.cells_of(access));
+        let kind = program.ops[op as usize].kind;
+        if matches!(kind, OpKind::Keep | OpKind::Dead) {
+            cells().filter(|cell| cell.dies()).for_each(|cell| _ = self.resident.remove(cell.value()));
+            return Ok(());
+        }
+        let missing = cells().filter(|cell| cell.is_read() && !self.resident.hold(cell.value())).count() as u32;
+        let (mut early, mut late, mut awkward) = (0, 0, false);
+        for access in accesses.clone() {
+            let fresh = program.cells_of(access).iter().filter(|cell| cell.is_fresh()).count() as u32;
+            *(if access.early || access.reads { &mut early } else { &mut late }) += fresh;
+            awkward |= access.len > 1 || access.is_fixed() || access.starts.last < room.capacity as i16 - 1;
+        }
+        let capacity = if awkward { room.capacity.saturating_sub(self.problem.slack) } else { room.capacity };
+        let at = Moment::Before(op);
+        self.evict_down_to(capacity.saturating_sub(missing + early), op, at);
+        if self.resident.len() + missing + early > room.capacity {
+            return Err(TooWide { op, needs: self.resident.len() + missing + early });
+        }
+        let in_tail = self.problem.analysis.tail_op(self.node) == Some(op);
+        for &cell in cells().filter(|cell| cell.is_read()) {
+            let value = cell.value();
+            let held = self.resident.get(value).unwrap_or_else(|| {
+                self.spills.loads.push(Transfer { value, node: self.node, at, trigger: self.evicted_by[value as usize] });
+                Held { value, dirty: false }
+            });
+            match cell.dies() {
+                true => drop(self.resident.remove(value)),
+                false if cell.is_written() || in_tail => self.resident.set(held, 0, 0.0),
+                false => self.keep(held, op),
+            }
+        }
+        let mut limit = capacity.saturating_sub(early + late);
+        if let OpKind::Call(call) = kind {
+            let kept = room.open.without(&program.clobbers[usize::from(call)]).count();
+            limit = limit.min(kept.saturating_sub(self.problem.slack));
+        }
+        self.evict_down_to(limit, op, at);
+        if self.resident.len() + early + late > room.capacity {
+            return Err(TooWide { op, needs: self.resident.len() + early + late });
+        }
+        cells().filter(|cell| cell.is_written()).for_each(|&cell| self.define(cell, op));
+        Ok(())
+    }
+
+    #[inline]
+    fn define(&mut self, cell: Cell, op: OpId) {
+        if cell.lives_on() {
+            self.keep(Held { value: cell.value(), dirty: true }, op);
+        } else {
+            self.resident.remove(cell.value());
+        }
+    }
+}
