@@ -105,10 +105,17 @@ fn split_edge(function: &mut Function, code: &EdgeCode, next: Option<Block>) {
     function[code.from].succs.iter_mut().filter(|edge| edge.to == code.to).for_each(|edge| edge.to = middle);
 }
 
-/// Turns `inst` into a placeholder that keeps its position until [`sweep`].
+/// Turns `inst` into a placeholder that keeps its position until the end.
 pub fn erase(function: &mut Function, inst: Inst) {
     function[inst].opcode = op::KILL;
     function.set_operands(inst, &[]);
+}
+
+/// Turns `inst` into an `IMPLICIT_DEF` of its first operand.
+pub fn undefine(function: &mut Function, inst: Inst) {
+    let result = function.operands(inst)[0];
+    function[inst].opcode = op::IMPLICIT_DEF;
+    function.set_operands(inst, &[result]);
 }
 
 pub fn is_erased(function: &Function, inst: Inst) -> bool {

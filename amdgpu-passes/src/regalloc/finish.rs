@@ -1,6 +1,6 @@
 //! Tidies the allocated function: drops what was erased, and joins dword copies again where that pays.
 
-use super::edits::is_erased;
+use super::edits::{is_erased, undefine};
 use crate::ir::{AnyReg, Function, Inst, Operand, Properties, RegFlags};
 use amdgpu_opcodes::op;
 use amdgpu_regs::{Feature, File, Reg, RegSet};
@@ -23,9 +23,7 @@ pub fn finish(function: &mut Function) -> RegSet {
             }
             if function.opcode(inst) == op::COPY {
                 if function.operands(inst).get(1).and_then(|from| from.reg()).is_some_and(|from| !from.reads()) {
-                    function[inst].opcode = op::IMPLICIT_DEF;
-                    let result = function.operands(inst)[0];
-                    function.set_operands(inst, &[result]);
+                    undefine(function, inst);
                 } else if kept > 0 && join_copies(function, insts[kept - 1], inst, wide_vector_moves) {
                     continue;
                 }

@@ -4,7 +4,7 @@ use super::analysis::Analysis;
 use super::analysis::flow::{BlockOrder, Flow};
 use super::analysis::program::OpKind;
 use super::bank::{Bank, Home, Homes};
-use super::edits::erase;
+use super::edits::{erase, undefine};
 use crate::Result;
 use crate::ir::{Function, Inst, Operand, RegFlags, RegOperand, Slot, VReg};
 use amdgpu_opcodes::{Opcode, SpillFile, op};
@@ -87,13 +87,7 @@ impl Lanes {
 
 /// Removes a store that nothing loads, or a load of what nothing has stored.
 fn drop_transfer(function: &mut Function, inst: Inst) {
-    match function.operands(inst).first().copied().filter(|result| result.phys().is_some()) {
-        Some(result) => {
-            function[inst].opcode = op::IMPLICIT_DEF;
-            function.set_operands(inst, &[result]);
-        }
-        None => erase(function, inst),
-    }
+    if function.operands(inst)[0].phys().is_some() { undefine(function, inst) } else { erase(function, inst) }
 }
 
 /// Turns the remaining copies to and from storage into spill instructions, as wide as their neighbours allow.

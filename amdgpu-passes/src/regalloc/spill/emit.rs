@@ -7,7 +7,7 @@ use crate::regalloc::analysis::liveness::Value;
 use crate::regalloc::analysis::program::{OpKind, ValueId};
 use crate::regalloc::bank::{Bank, Home, Homes};
 use crate::regalloc::constants::{constant_dword, move_opcode};
-use crate::regalloc::edits::{Edits, Turn, erase};
+use crate::regalloc::edits::{Edits, Turn, erase, undefine};
 use crate::regalloc::notes::{Note, Notes, What};
 use crate::report::Cause;
 use amdgpu_opcodes::op;
@@ -53,9 +53,14 @@ pub struct Output<'a> {
 pub fn emit(out: &mut Output<'_>, bank: &Bank, analysis: &Analysis, natures: &[Nature], mut spills: Spills) -> Edits {
     let Analysis { flow, program, live } = analysis;
     let mut edits = Edits::default();
-    // Under pressure, an overlap that costs a wait is better than a spill.
-    for keep in program.ops.iter().filter(|op| op.kind == OpKind::Keep) {
-        erase(out.function, keep.inst);
+    for op in &program.ops {
+        match op.kind {
+            // Under pressure, an overlap that costs a wait is better than a spill.
+            OpKind::Keep => erase(out.function, op.inst),
+            // The walk has kept no room for the input of a dead copy.
+            OpKind::Dead => undefine(out.function, op.inst),
+            _ => {}
+        }
     }
     let position = |transfer: &Transfer| match transfer.at {
         Moment::Before(op) => program.ops[op as usize].at.start,
