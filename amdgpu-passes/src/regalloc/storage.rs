@@ -2,7 +2,6 @@
 
 use super::analysis::Analysis;
 use super::analysis::flow::{BlockOrder, Flow};
-use super::analysis::program::OpKind;
 use super::bank::{Bank, Home, Homes};
 use super::edits::{erase, undefine};
 use crate::Result;
@@ -56,7 +55,7 @@ impl Lanes {
             lane_of[value as usize] = lane;
             ends.push(Reverse((end, lane)));
         }
-        for (id, op) in (0..).zip(&program.ops[..program.len()]).filter(|(_, op)| op.kind != OpKind::Entry) {
+        for (id, op) in (0..).zip(&program.ops[..program.len()]).filter(|&(id, _)| !program.accesses_of(id).is_empty()) {
             match program.cells_of_op(id).first().filter(|cell| !cell.is_hole()) {
                 Some(cell) => lanes.of_copy.push((op.inst, lane_of[cell.value() as usize])),
                 None => drop_transfer(function, op.inst),
