@@ -3,8 +3,10 @@
 pub use amdgpu_opcodes as isa;
 pub use amdgpu_regs as regs;
 
+pub mod calls;
 pub mod cfg;
 mod error;
+pub mod frames;
 pub mod ir;
 pub mod limits;
 pub mod live_regs;

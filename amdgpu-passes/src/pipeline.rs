@@ -2,14 +2,31 @@
 
 use crate::ir::{Function, Module};
 use crate::report::{FunctionReport, Report};
-use crate::{Options, Result};
+use crate::{Options, Result, frames};
 use std::time::Instant;
 
 /// A pass that can run alone.
 pub type Pass = fn(&mut Function) -> Result<()>;
 
 /// The passes that can run alone, by the name that `--run-pass` takes.
-pub const PASSES: &[(&str, Pass)] = &[("legalize", crate::legalize::legalize)];
+pub const PASSES: &[(&str, Pass)] = &[
+    ("legalize", crate::legalize::legalize),
+    ("allocate-frame-bases", |function| infallible(frames::allocate_frame_bases, function)),
+    ("share-slots", |function| infallible(frames::share_slots, function)),
+    ("spill-sgprs-to-lanes", |function| infallible(frames::spill_sgprs_to_lanes, function)),
+    ("lower-frames", |function| lower_frames(function, false, false)),
+    ("lower-frames-with-cfi", |function| lower_frames(function, true, false)),
+    ("lower-frames-starved", |function| lower_frames(function, false, true)),
+];
+
+fn infallible(pass: fn(&mut Function), function: &mut Function) -> Result<()> {
+    pass(function);
+    Ok(())
+}
+
+fn lower_frames(function: &mut Function, cfi: bool, no_free_registers: bool) -> Result<()> {
+    frames::lower_frame(function, &frames::Options { cfi, no_free_registers }).map(drop)
+}
 
 /// Allocates and lowers every function of `module`.
 ///

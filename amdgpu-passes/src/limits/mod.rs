@@ -9,7 +9,7 @@ use amdgpu_regs::{Budget, File, Reason, Reg, RegSet, Request, Reservation, Roles
 use crate::ir::{ArgumentPlace, Function};
 
 /// The alignment in bytes that the stack pointer always has.
-const STACK_ALIGNMENT: u32 = 16;
+pub(crate) const STACK_ALIGNMENT: u32 = 16;
 
 /// A function's budget, and its reserved and callee-saved registers.
 ///

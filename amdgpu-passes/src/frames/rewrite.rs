@@ -1,0 +1,121 @@
+//! Walks the blocks that use the frame, and hands each instruction to the code that lowers its kind.
+
+use super::access::{Place, SpillAccess, is_last_use};
+use super::emitter::Emitter;
+use super::pointers::pointer_scale;
+use super::survey::switches_strict_mode;
+use super::vector_spill::Transfer;
+use crate::Result;
+use crate::ir::{AnyReg, Block, Inst, InstFlags, Operand, RegFlags, SlotKind};
+use crate::limits::STACK_ALIGNMENT;
+use amdgpu_opcodes::{SpillFile, op};
+
+pub(super) fn rewrite_body(emitter: &mut Emitter, blocks: &[Block]) -> Result<()> {
+    for &block in blocks {
+        emitter.open_block(block);
+        while let Some(inst) = emitter.next_inst() {
+            let opcode = emitter.function.opcode(inst);
+            let before = emitter.out.len();
+            if matches!(opcode, op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN) {
+                emitter.lower_call_sequence(inst);
+            } else if !emitter
+                .function
+                .operands(inst)
+                .iter()
+                .any(|operand| matches!(operand, Operand::Slot(_)))
+            {
+                emitter.widened = switches_strict_mode(opcode).unwrap_or(emitter.widened);
+                emitter.push(inst);
+            } else if opcode.is_debug() {
+                emitter.lower_debug_value(inst);
+            } else if let Some(spill) = SpillAccess::of(emitter.function, inst) {
+                emitter.lower_spill(inst, spill)?;
+            } else {
+                emitter.lower_frame_indices(inst)?;
+            }
+            if emitter.function[inst].flags.contains(InstFlags::BUNDLED) && emitter.out[before..] != [inst] {
+                return Err(
+                    emitter.error("this frame index needs more instructions, which a bundle has no room for")
+                );
+            }
+        }
+        emitter.function[block].insts = std::mem::take(&mut emitter.out);
+    }
+    Ok(())
+}
+
+impl Emitter<'_> {
+    fn lower_spill(&mut self, inst: Inst, spill: SpillAccess) -> Result<()> {
+        let reg = spill.register.phys().ok_or_else(|| self.error("a spill needs a register"))?;
+        let object = &self.function.frame.objects[spill.slot];
+        let inside =
+            spill.offset >= 0 && spill.offset + i64::from(spill.kind.bits / 8) <= i64::from(object.size);
+        if !inside || object.kind == SlotKind::Dead {
+            return Err(self.error("the spill lies outside its slot"));
+        }
+        if reg.bits() != spill.kind.bits || reg.is_vector() == (spill.kind.file == SpillFile::Sgpr) {
+            return Err(self.error(format_args!("{reg} is not of the kind that this spills")));
+        }
+        if spill.is_store() && spill.register.flags.contains(RegFlags::UNDEF) {
+            return Ok(());
+        }
+        let place = Place { slot: spill.slot, offset: spill.offset };
+        let transfer = Transfer {
+            last_use: is_last_use(self.function, inst),
+            ..Transfer::new(spill.kind.direction, reg, place)
+        };
+        match spill.kind.file {
+            SpillFile::Sgpr => self.transfer_scalar(spill.kind.direction, reg, spill.slot),
+            SpillFile::WwmVgpr | SpillFile::WwmAv => self.transfer_all_lanes(transfer),
+            SpillFile::Vgpr | SpillFile::Agpr | SpillFile::Av => self.transfer(transfer),
+        }
+    }
+
+    /// Stack arguments lie at the stack pointer, in the callee's frame. Only a call sequence that asks
+    /// for room besides moves the pointer.
+    fn lower_call_sequence(&mut self, inst: Inst) {
+        let bytes = self.function.operands(inst).first().and_then(|amount| amount.imm()).unwrap_or(0);
+        if let Some(stack) = self.pointers.stack.filter(|_| bytes > 0) {
+            let delta =
+                (bytes as u64).next_multiple_of(STACK_ALIGNMENT.into()) as i64 * pointer_scale(&self.target);
+            self.add_to_pointer(
+                stack,
+                stack,
+                if self.function.opcode(inst) == op::ADJCALLSTACKUP { delta } else { -delta },
+            );
+        }
+    }
+
+    /// Restates a `DBG_VALUE` of a stack object as one of its pointer. Any other becomes unknown.
+    fn lower_debug_value(&mut self, inst: Inst) {
+        if let &[Operand::Slot(slot), indirect, variable, Operand::Other(expression)] =
+            self.function.operands(inst)
+            && self.function.opcode(inst) == op::DBG_VALUE
+            && self.function.frame.objects[slot].kind != SlotKind::Dead
+            && let address = self.address_of(slot.into())
+            && let Some(pointer) = address.pointer
+            && let Some(rest) = self.function.text.get(expression).strip_prefix("!DIExpression(")
+            && (indirect.imm().is_some() || rest == ")")
+        {
+            let mut steps = Vec::new();
+            if !self.target.uses_flat_scratch() {
+                steps.push(format!("DW_OP_constu, {}, DW_OP_shr", self.target.wave_size().ilog2()));
+            }
+            steps.push(format!("DW_OP_plus_uconst, {}", address.offset));
+            steps.extend(indirect.imm().is_none().then(|| "DW_OP_stack_value".to_owned()));
+            let text =
+                format!("!DIExpression({}{}{rest}", steps.join(", "), if rest == ")" { "" } else { ", " });
+            let expression = Operand::Other(self.function.text.add(text));
+            self.function.set_operands(
+                inst,
+                &[Operand::read(pointer).with(RegFlags::DEBUG), indirect, variable, expression],
+            );
+        }
+        for operand in
+            self.function.operands_mut(inst).iter_mut().filter(|operand| matches!(operand, Operand::Slot(_)))
+        {
+            *operand = Operand::read(AnyReg::None);
+        }
+        self.push(inst);
+    }
+}

@@ -1,0 +1,161 @@
+//! Moves SGPRs to and from memory, and borrows a register where none is free.
+//!
+//! Only vector instructions reach scratch memory, so an SGPR goes through a lane of a VGPR. Any VGPR
+//! may hold values for lanes that are off, so the lanes that are used wait in an emergency slot.
+
+use super::address::{Modes, max_offset};
+use super::emitter::Emitter;
+use super::lanes::SpillLane;
+use super::vector_spill::Transfer;
+use crate::Result;
+use crate::ir::Slot;
+use amdgpu_opcodes::SpillDirection::{self, Restore, Save};
+use amdgpu_regs::{File, Reg, RegSet};
+
+/// A register that is ours until it is repaid.
+#[must_use]
+pub(super) struct Loan {
+    pub reg: Reg,
+    debt: Debt,
+}
+
+enum Debt {
+    /// It was free.
+    None,
+    /// The active lanes of the VGPR wait in this slot.
+    Vector(Slot),
+    /// The SGPR waits in the first lane of this VGPR, all of which waits in the slot.
+    Scalar(Reg, Slot),
+}
+
+impl Emitter<'_> {
+    /// Saves the SGPRs `reg` in `slot`, or restores them from it.
+    #[doc(alias = "spillSGPR", alias = "restoreSGPR")]
+    pub fn transfer_scalar(&mut self, direction: SpillDirection, reg: Reg, slot: Slot) -> Result<()> {
+        let (carrier, emergency) = self.pick_carrier()?;
+        let undefined = !self.live().overlaps(carrier);
+        let put_aside = Transfer { partial: undefined, ..Transfer::new(Save, carrier, emergency) };
+        let take_back = Transfer::new(Restore, carrier, emergency);
+        let own = Transfer::new(direction, carrier, slot);
+        let (before, after): (&[Transfer], &[Transfer]) = match direction {
+            Save => (&[put_aside], &[own, take_back]),
+            Restore => (&[put_aside, own], &[take_back]),
+        };
+
+        let widened = std::mem::replace(&mut self.widened, true);
+        self.hold(reg);
+        let keeper = self.take_exec_keeper();
+        if let Some(keeper) = keeper {
+            self.set_exec_saving(keeper, if reg.dwords() < 32 { (1 << reg.dwords()) - 1 } else { -1 });
+        }
+        self.transfer_each(before, keeper.is_none())?;
+        for (lane, sgpr) in reg.each_dword().enumerate() {
+            let lane = SpillLane { vgpr: carrier, lane: lane as u8 };
+            let inst = lane.build(self.function, direction, sgpr, reg, undefined && lane.lane == 0);
+            self.push(inst);
+        }
+        self.transfer_each(after, keeper.is_none())?;
+        if let Some(keeper) = keeper {
+            self.restore_exec(keeper);
+        }
+        self.release(reg);
+        self.release(carrier);
+        self.emergency.push(emergency);
+        self.widened = widened;
+        Ok(())
+    }
+
+    /// Emits `transfers`; with `flipping`, once more for the other lanes, which it leaves switched on.
+    fn transfer_each(&mut self, transfers: &[Transfer], flipping: bool) -> Result<()> {
+        transfers.iter().try_for_each(|&transfer| self.transfer(transfer))?;
+        if flipping {
+            self.flip_exec()?;
+            for &transfer in transfers {
+                self.transfer(Transfer {
+                    partial: transfer.partial || transfer.direction == Restore,
+                    ..transfer
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes SGPRs to keep EXEC in, unless an address may need the last of them.
+    pub fn take_exec_keeper(&mut self) -> Option<Reg> {
+        let keeper = self.take(File::Sgpr, self.target.exec().dwords())?;
+        let near = i64::from(self.function.frame.stack_size) <= max_offset(&self.target)
+            && Modes::plain(&self.target).no_scalar;
+        if near
+            || self.pointers.objects.is_some()
+            || self.find_free(File::Sgpr, 1).is_some()
+            || self.constant_pointer().is_some()
+        {
+            return Some(keeper);
+        }
+        self.release(keeper);
+        None
+    }
+
+    /// Takes a VGPR that the current instruction doesn't name, a dead one if it can, and an emergency slot.
+    fn pick_carrier(&mut self) -> Result<(Reg, Slot)> {
+        let carrier = self.find_free(File::Vgpr, 1).or_else(|| self.pick_victim(File::Vgpr, !RegSet::EMPTY));
+        let found =
+            carrier.zip(self.emergency.pop()).ok_or_else(|| self.error("no register is left to borrow"))?;
+        self.hold(found.0);
+        Ok(found)
+    }
+
+    fn pick_victim(&self, file: File, among: RegSet) -> Option<Reg> {
+        (among - self.named_here()).iter_file(file).find(|&reg| !self.is_held(reg))
+    }
+
+    /// A VGPR for the active lanes: a free one, or one whose value is put aside.
+    pub fn borrow_vgpr(&mut self) -> Result<Loan> {
+        if let Some(reg) = self.take(File::Vgpr, 1) {
+            return Ok(Loan { reg, debt: Debt::None });
+        }
+        let (reg, slot) = self.pick_carrier()?;
+        let partial = !self.live().overlaps(reg);
+        self.transfer(Transfer { partial, ..Transfer::new(Save, reg, slot) })?;
+        Ok(Loan { reg, debt: Debt::Vector(slot) })
+    }
+
+    /// An SGPR: a free one, or one whose value is put aside.
+    #[doc(alias = "spillEmergencySGPR")]
+    pub fn borrow_sgpr(&mut self) -> Result<Loan> {
+        if let Some(reg) = self.take(File::Sgpr, 1) {
+            return Ok(Loan { reg, debt: Debt::None });
+        }
+        let reg = self
+            .pick_victim(File::Sgpr, self.usable)
+            .ok_or_else(|| self.error("no SGPR is left to borrow"))?;
+        self.hold(reg);
+        let (carrier, slot) = self.pick_carrier()?;
+        let undefined = !self.live().overlaps(carrier);
+        self.transfer_all_lanes(Transfer { partial: undefined, ..Transfer::new(Save, carrier, slot) })?;
+        let inst = SpillLane { vgpr: carrier, lane: 0 }.build(self.function, Save, reg, reg, undefined);
+        self.function.operands_mut(inst)[1] = self.read_for_saving(reg);
+        self.push(inst);
+        Ok(Loan { reg, debt: Debt::Scalar(carrier, slot) })
+    }
+
+    pub fn repay(&mut self, Loan { reg, debt }: Loan) -> Result<()> {
+        match debt {
+            Debt::None => {}
+            Debt::Vector(slot) => {
+                self.transfer(Transfer::new(Restore, reg, slot))?;
+                self.emergency.push(slot);
+            }
+            Debt::Scalar(carrier, slot) => {
+                let inst =
+                    SpillLane { vgpr: carrier, lane: 0 }.build(self.function, Restore, reg, reg, false);
+                self.push(inst);
+                self.transfer_all_lanes(Transfer::new(Restore, carrier, slot))?;
+                self.release(carrier);
+                self.emergency.push(slot);
+            }
+        }
+        self.release(reg);
+        Ok(())
+    }
+}
