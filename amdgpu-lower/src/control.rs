@@ -26,6 +26,9 @@ pub struct ControlArgs {
     /// Keep a value out of another's registers if that costs nothing: %12=%7
     #[arg(long, value_name = "VALUE=VALUE", value_parser = |text: &str| directive(text, |other| value(other).map(Wish::AntiHint)))]
     anti_hint: Vec<Directive>,
+    /// Describe each frame and its saved registers to debuggers, with call-frame information
+    #[arg(long)]
+    cfi: bool,
     /// Skip the proof that the result computes what the input does
     #[arg(long)]
     no_check: bool,
@@ -43,6 +46,7 @@ impl ControlArgs {
     pub fn options(&self) -> Options {
         Options {
             check: !self.no_check,
+            cfi: self.cfi,
             occupancy: self.occupancy,
             dynamic_lds: self.dynamic_lds,
             deny: match self.deny.iter().max() {

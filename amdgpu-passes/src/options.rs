@@ -33,6 +33,8 @@ pub struct Options {
     pub directives: Vec<Directive>,
     /// Whether to record the [`Trace`](crate::report::Trace) of each function.
     pub explain: bool,
+    /// Whether to describe each frame to unwinders, with call-frame information.
+    pub cfi: bool,
     /// Ways to force the allocator's fallbacks.
     pub stress: Stress,
 }
@@ -47,6 +49,7 @@ impl Default for Options {
             deny: Deny::default(),
             directives: Vec::new(),
             explain: false,
+            cfi: false,
             stress: Stress::default(),
         }
     }
@@ -105,4 +108,6 @@ pub struct Stress {
     pub no_lanes: bool,
     /// Spill in place of recomputing.
     pub no_recompute: bool,
+    /// Lower frames as if no register were ever free for a temporary.
+    pub no_temporaries: bool,
 }

@@ -1,8 +1,9 @@
 //! The passes in their order, and by name.
 
+use crate::calls::CallGraph;
 use crate::ir::{Function, Module};
 use crate::report::{FunctionReport, Report};
-use crate::{Options, Result, frames};
+use crate::{Exit, Options, Result, frames};
 use std::time::Instant;
 
 /// A pass that can run alone.
@@ -33,14 +34,26 @@ fn lower_frames(function: &mut Function, cfi: bool, no_free_registers: bool) -> 
 /// After an error the module is in no usable state.
 pub fn lower(module: &mut Module, options: &Options) -> Result<Report> {
     let mut report = Report::default();
-    for function in &mut module.functions {
-        let start = Instant::now();
-        report.functions.push(lower_function(function, options)?);
-        report.seconds.lower += start.elapsed().as_secs_f64();
+    let start = Instant::now();
+    let mut calls = CallGraph::new(module, options.exit);
+    report.functions.resize_with(module.functions.len(), FunctionReport::default);
+    for index in calls.levels().into_iter().flatten() {
+        let function = &mut module.functions[index];
+        calls.prepare(index, function);
+        report.functions[index] = lower_function(function, options)?;
+        calls.record(index, function);
     }
+    report.seconds.lower = start.elapsed().as_secs_f64();
     Ok(report)
 }
 
 fn lower_function(function: &mut Function, options: &Options) -> Result<FunctionReport> {
-    crate::regalloc::allocate(function, options)
+    let report = crate::regalloc::allocate(function, options)?;
+    frames::share_slots(function);
+    if options.exit == Exit::Regalloc {
+        frames::hand_over_slots(function);
+        return Ok(report);
+    }
+    lower_frames(function, options.cfi, options.stress.no_temporaries)?;
+    Ok(report)
 }

@@ -5,7 +5,8 @@ use super::entry;
 use super::layout::has_objects;
 use super::survey::{Survey, lowest};
 use crate::calls::promised;
-use crate::ir::{AnyReg, Function};
+use crate::ir::{AnyReg, Function, RegOperand};
+use amdgpu_opcodes::op;
 use amdgpu_regs::{Feature, File, Reg, RegSet};
 
 /// Afterwards `survey` counts each reserved register that is or may be used as named and written.
@@ -40,11 +41,49 @@ pub(super) fn lower_reserved_registers(
     if let Some(old) = function.info.long_branch_reserved_reg {
         function.info.long_branch_reserved_reg = Some(mover.lower(function, old, RegSet::EMPTY));
     }
+    lower_whole_wave_registers(function, &mut mover);
     let uses_agprs = mover.survey.named.end(File::Agpr) > 0;
     if let Some(old) =
         function.info.vgpr_for_agpr_copy.filter(|_| uses_agprs && !target.has(Feature::GFX90A_INSTS))
     {
         function.info.vgpr_for_agpr_copy = Some(mover.lower(function, old, RegSet::EMPTY));
+    }
+}
+
+/// Moves down the whole-wave VGPRs that lie above all others, as LLVM's allocator leaves them.
+fn lower_whole_wave_registers(function: &mut Function, mover: &mut Mover) {
+    loop {
+        let end = mover.survey.named.end(File::Vgpr);
+        let Some(&old) =
+            function.info.wwm_reserved_regs.iter().find(|reg| reg.is_vgpr() && reg.index() + 1 == end)
+        else {
+            return;
+        };
+        let mut unused = *mover.allocatable - mover.survey.named;
+        if !mover.survey.call_clobbered.contains(old) {
+            unused -= mover.survey.call_clobbered;
+        }
+        let Some(new) = lowest(&unused, File::Vgpr, 1).filter(|new| new.index() < old.index()) else {
+            return;
+        };
+        // An implicit operand is an argument, a result or an assembly constraint.
+        let pins = |operand: RegOperand| {
+            operand.phys().is_some_and(|reg| reg.overlaps(old) && (reg != old || operand.is_implicit()))
+        };
+        let is_pinned = |inst| {
+            function.reg_operands(inst).any(pins)
+                || function.opcode(inst) == op::INLINEASM && function.reads(inst, old)
+        };
+        if function.all_insts().any(is_pinned) || function.live_ins.iter().any(|(reg, _)| reg.overlaps(old)) {
+            return;
+        }
+        mover.rename(function, old, new);
+        let info = &mut function.info;
+        info.wwm_reserved_regs
+            .iter_mut()
+            .chain(&mut info.spill_phys_vgprs)
+            .filter(|reg| **reg == old)
+            .for_each(|reg| *reg = new);
     }
 }
 

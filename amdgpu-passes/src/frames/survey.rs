@@ -38,14 +38,16 @@ pub(crate) struct Survey {
     pub may_branch_far: bool,
     /// The first instruction with a virtual register.
     pub unallocated: Option<Inst>,
+    /// The instructions, with each line of inline assembly as one.
+    length: usize,
 }
 
 impl Survey {
     pub fn of(function: &Function) -> Self {
         let mut survey = Self { slot_uses: vec![0; function.frame.objects.len()], ..Self::default() };
-        let mut insts = 0;
+
         for &block in &function.layout {
-            insts += function[block].insts.len();
+            survey.length += function[block].insts.len();
             let mut uses_frame = false;
             for &inst in &function[block].insts {
                 uses_frame |= survey.visit(function, block, inst);
@@ -57,8 +59,7 @@ impl Survey {
         if let Some(&entry) = function.layout.first() {
             survey.named.extend(function[entry].live_ins.iter().map(|live_in| live_in.reg));
         }
-        survey.may_branch_far =
-            function.layout.len() > 1 && (survey.may_branch_far || insts > SHORT_BRANCH_INSTS);
+        survey.may_branch_far = function.layout.len() > 1 && survey.length > SHORT_BRANCH_INSTS;
         survey
     }
 
@@ -110,7 +111,15 @@ impl Survey {
                 self.max_call_frame = self.max_call_frame.max(bytes.unwrap_or(0));
                 return true;
             }
-            op::INLINEASM | op::INLINEASM_BR => self.may_branch_far = true,
+            op::INLINEASM | op::INLINEASM_BR => {
+                let text = operands.iter().find_map(|&operand| match operand {
+                    Operand::Other(text) | Operand::Global(text) => Some(function.text.get(text)),
+                    _ => None,
+                });
+                let text = text.unwrap_or_default();
+                self.length +=
+                    if text.contains(".space") { SHORT_BRANCH_INSTS } else { text.matches("\\0A").count() };
+            }
             op::COPY | op::WWM_COPY | op::AV_MOV_B32_IMM_PSEUDO | op::AV_MOV_B64_IMM_PSEUDO => {
                 self.has_whole_wave_spills |= opcode == op::WWM_COPY;
                 self.has_agpr_copies |= operands.first().and_then(|to| to.phys()).is_some_and(Reg::is_agpr);
