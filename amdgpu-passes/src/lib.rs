@@ -4,6 +4,7 @@ pub use amdgpu_opcodes as isa;
 pub use amdgpu_regs as regs;
 
 pub mod calls;
+pub mod builder;
 pub mod cfg;
 mod error;
 pub mod frames;
@@ -11,6 +12,7 @@ pub mod ir;
 pub mod limits;
 pub mod live_regs;
 pub mod legalize;
+pub mod leave_ssa;
 pub mod mir;
 pub mod options;
 pub mod parallel_copy;

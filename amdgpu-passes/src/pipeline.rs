@@ -12,6 +12,7 @@ pub type Pass = fn(&mut Function) -> Result<()>;
 /// The passes that can run alone, by the name that `--run-pass` takes.
 pub const PASSES: &[(&str, Pass)] = &[
     ("legalize", crate::legalize::legalize),
+    ("leave-ssa", crate::leave_ssa::leave_ssa),
     ("allocate-frame-bases", |function| infallible(frames::allocate_frame_bases, function)),
     ("share-slots", |function| infallible(frames::share_slots, function)),
     ("spill-sgprs-to-lanes", |function| infallible(frames::spill_sgprs_to_lanes, function)),
@@ -48,6 +49,7 @@ pub fn lower(module: &mut Module, options: &Options) -> Result<Report> {
 }
 
 fn lower_function(function: &mut Function, options: &Options) -> Result<FunctionReport> {
+    crate::leave_ssa::leave_ssa(function)?;
     let report = crate::regalloc::allocate(function, options)?;
     frames::share_slots(function);
     if options.exit == Exit::Regalloc {
