@@ -1,1 +1,6 @@
-//! A lane-by-lane executor and a generator of test functions.
+//! Tests that execute: a generator of functions, an executor that runs them lane by lane, and the
+//! trials that put the two around the passes.
+
+pub mod executor;
+pub mod generator;
+pub mod trial;
