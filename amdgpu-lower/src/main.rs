@@ -4,6 +4,7 @@ mod assembly;
 mod compare;
 mod control;
 mod diagnostic;
+mod explain;
 mod finish;
 mod input;
 mod llvm;
@@ -42,6 +43,8 @@ Exits with 0 on success, 1 on a failure, and 2 on a wrong command line.";
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show where a function spills, why, and what would stop it
+    Explain(explain::Args),
     /// Compile LLVM IR with llc alone and with this allocator, and show both results
     Compare(compare::Args),
     /// Name each illegal instruction in MIR, and the rule that it breaks
@@ -55,6 +58,7 @@ fn main() -> ExitCode {
     diagnostic::set_color(cli.color);
     let outcome = match cli.command {
         None => lower::run(&cli.lower),
+        Some(Command::Explain(args)) => explain::run(&args),
         Some(Command::Compare(args)) => compare::run(&args),
         Some(Command::Verify(args)) => verify::run(&args),
         Some(Command::Completions { shell }) => completions(shell),

@@ -11,14 +11,18 @@ pub type Pass = fn(&mut Function) -> Result<()>;
 
 /// The passes that can run alone, by the name that `--run-pass` takes.
 pub const PASSES: &[(&str, Pass)] = &[
+    ("simplify", crate::generic::simplify),
     ("legalize", crate::legalize::legalize),
     ("leave-ssa", crate::leave_ssa::leave_ssa),
+    ("clean-up", |function| infallible(crate::clean_up::clean_up, function)),
     ("allocate-frame-bases", |function| infallible(frames::allocate_frame_bases, function)),
     ("share-slots", |function| infallible(frames::share_slots, function)),
     ("spill-sgprs-to-lanes", |function| infallible(frames::spill_sgprs_to_lanes, function)),
     ("lower-frames", |function| lower_frames(function, false, false)),
     ("lower-frames-with-cfi", |function| lower_frames(function, true, false)),
     ("lower-frames-starved", |function| lower_frames(function, false, true)),
+    ("lower-copies", crate::lower_copies::lower_copies),
+    ("late-branch-lowering", crate::lower_late_branches::lower_late_branches),
 ];
 
 fn infallible(pass: fn(&mut Function), function: &mut Function) -> Result<()> {
@@ -56,6 +60,11 @@ fn lower_function(function: &mut Function, options: &Options) -> Result<Function
         frames::hand_over_slots(function);
         return Ok(report);
     }
+    crate::clean_up::clean_up(function);
     lower_frames(function, options.cfi, options.stress.no_temporaries)?;
+    if options.exit == Exit::Final {
+        crate::lower_copies::lower_copies(function)?;
+        crate::lower_late_branches::lower_late_branches(function)?;
+    }
     Ok(report)
 }

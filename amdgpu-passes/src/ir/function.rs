@@ -3,7 +3,7 @@
 use super::{AnyReg, Attributes, Block, CustomMask, Frame, Inst, InstData, MachineInfo, Operand, Text, TextPool, VReg};
 use crate::Error;
 use amdgpu_opcodes::Flags;
-use amdgpu_regs::{ClassId, Reg, RegSet, Target};
+use amdgpu_regs::{Bank, ClassId, Reg, RegSet, Target};
 use cranelift_entity::PrimaryMap;
 
 /// A machine function at any stage.
@@ -59,6 +59,8 @@ bitflags::bitflags! {
         const REG_BANK_SELECTED = 1 << 5;
         /// There is no generic instruction.
         const SELECTED = 1 << 6;
+        /// A pass on generic instructions gave it up.
+        const FAILED_ISEL = 1 << 7;
     }
 }
 
@@ -97,19 +99,6 @@ impl From<Reg> for LiveIn {
     fn from(reg: Reg) -> Self {
         Self { reg, lanes: u64::MAX }
     }
-}
-
-/// The bank of a generic virtual register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Bank {
-    /// A uniform value.
-    Sgpr,
-    /// A value per lane.
-    Vgpr,
-    /// A value per lane, in an accumulator register.
-    Agpr,
-    /// One bit per lane.
-    Vcc,
 }
 
 /// What is known of a virtual register.

@@ -13,8 +13,9 @@ mod module;
 mod operand;
 mod text;
 
+pub use amdgpu_regs::Bank;
 pub use frame::{Frame, SlotKind, StackObject};
-pub use function::{Bank, BlockData, Edge, Function, LiveIn, Properties, VRegData};
+pub use function::{BlockData, Edge, Function, LiveIn, Properties, VRegData};
 pub use info::{Argument, ArgumentPlace, Attributes, MachineInfo, Os};
 pub use inst::{InstData, InstFlags};
 pub use module::Module;

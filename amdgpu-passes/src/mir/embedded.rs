@@ -263,7 +263,7 @@ pub(super) fn symbol_at(text: &str) -> &str {
     }
 }
 
-pub(super) fn unquote(text: &str) -> Cow<'_, str> {
+pub(crate) fn unquote(text: &str) -> Cow<'_, str> {
     let Some(inner) = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
         return text.into();
     };

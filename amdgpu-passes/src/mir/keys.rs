@@ -64,7 +64,6 @@ pub(super) type OtherKeys = &'static [(&'static str, &'static str)];
 pub(super) const OTHER_FUNCTION_KEYS: OtherKeys = &[
     ("alignment", "1"),
     ("exposesReturnsTwice", "false"),
-    ("failedISel", "false"),
     ("hasWinCFI", "false"),
     ("hasFakeUses", "false"),
     ("callsEHReturn", "false"),
@@ -125,10 +124,11 @@ pub(super) const OTHER_INFO_KEYS: OtherKeys = &[
     ("highBitsOf32BitAddress", "0"),
 ];
 
-pub(super) const PROPERTIES: [(&str, Properties); 7] = [
+pub(super) const PROPERTIES: [(&str, Properties); 8] = [
     ("legalized", Properties::LEGALIZED),
     ("regBankSelected", Properties::REG_BANK_SELECTED),
     ("selected", Properties::SELECTED),
+    ("failedISel", Properties::FAILED_ISEL),
     ("tracksRegLiveness", Properties::TRACKS_REG_LIVENESS),
     ("noPhis", Properties::NO_PHIS),
     ("isSSA", Properties::IS_SSA),

@@ -25,6 +25,7 @@ mod write;
 mod yaml;
 
 pub use embedded::EmbeddedIr;
+pub(crate) use embedded::unquote;
 pub use read::{MAX_OPERANDS, ReadOptions, read, read_function};
 pub use repair::named_barrier_counts;
 pub use source::{MAX_BYTES, Source};

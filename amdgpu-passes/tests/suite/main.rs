@@ -1,3 +1,12 @@
 //! The tests of the library, in one binary.
 
+mod clean_up;
+mod generic;
+mod late_branches;
+mod live_regs;
+mod lower_copies;
 mod mir_text;
+mod one_lane;
+mod parallel_copy;
+mod rewrites;
+mod simplify;
