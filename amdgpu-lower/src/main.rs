@@ -1,6 +1,7 @@
 //! The command line: files, llc and reports around `amdgpu-passes`.
 
 mod assembly;
+mod check;
 mod compare;
 mod control;
 mod diagnostic;
@@ -45,6 +46,8 @@ Exits with 0 on success, 1 on a failure, and 2 on a wrong command line.";
 enum Command {
     /// Show where a function spills, why, and what would stop it
     Explain(explain::Args),
+    /// Prove that an allocation does what its input does
+    Check(check::Args),
     /// Compile LLVM IR with llc alone and with this allocator, and show both results
     Compare(compare::Args),
     /// Name each illegal instruction in MIR, and the rule that it breaks
@@ -59,6 +62,7 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         None => lower::run(&cli.lower),
         Some(Command::Explain(args)) => explain::run(&args),
+        Some(Command::Check(args)) => Ok(check::run(&args)),
         Some(Command::Compare(args)) => compare::run(&args),
         Some(Command::Verify(args)) => verify::run(&args),
         Some(Command::Completions { shell }) => completions(shell),

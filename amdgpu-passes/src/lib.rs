@@ -7,6 +7,7 @@ pub mod calls;
 pub mod builder;
 pub mod cfg;
 pub mod clean_up;
+pub mod check;
 mod error;
 pub mod frames;
 pub mod explain;

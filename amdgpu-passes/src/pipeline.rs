@@ -3,7 +3,7 @@
 use crate::calls::CallGraph;
 use crate::ir::{Function, Module};
 use crate::report::{FunctionReport, Report};
-use crate::{Exit, Options, Result, frames};
+use crate::{Exit, Options, Result, check, frames};
 use std::time::Instant;
 
 /// A pass that can run alone.
@@ -42,18 +42,28 @@ pub fn lower(module: &mut Module, options: &Options) -> Result<Report> {
     let start = Instant::now();
     let mut calls = CallGraph::new(module, options.exit);
     report.functions.resize_with(module.functions.len(), FunctionReport::default);
+    let mut inputs = Vec::new();
     for index in calls.levels().into_iter().flatten() {
         let function = &mut module.functions[index];
         calls.prepare(index, function);
+        crate::leave_ssa::leave_ssa(function)?;
+        if options.check && options.exit == Exit::Regalloc {
+            let start = Instant::now();
+            inputs.push(function.clone());
+            report.seconds.check += start.elapsed().as_secs_f64();
+        }
         report.functions[index] = lower_function(function, options)?;
         calls.record(index, function);
     }
-    report.seconds.lower = start.elapsed().as_secs_f64();
+    report.seconds.lower = start.elapsed().as_secs_f64() - report.seconds.check;
+    if !inputs.is_empty() {
+        check::check_module(&inputs, &module.functions, &check::Options { same_ids: true }).into_result()?;
+        report.seconds.check = start.elapsed().as_secs_f64() - report.seconds.lower;
+    }
     Ok(report)
 }
 
 fn lower_function(function: &mut Function, options: &Options) -> Result<FunctionReport> {
-    crate::leave_ssa::leave_ssa(function)?;
     let report = crate::regalloc::allocate(function, options)?;
     frames::share_slots(function);
     if options.exit == Exit::Regalloc {

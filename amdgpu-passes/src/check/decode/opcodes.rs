@@ -1,0 +1,165 @@
+//! What the checker takes each opcode to mean.
+
+use crate::check::program::{Effect, Logic, Reach};
+use amdgpu_opcodes::{Encoding, Flags, OpName, Opcode, op};
+
+/// Which sources an opcode reads from other lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum CrossLane {
+    None,
+    FirstSource,
+    All,
+    /// It takes derivatives of its address.
+    Quads,
+}
+
+/// The facts of an opcode that take some work to derive.
+#[derive(Clone, Copy, Debug)]
+pub struct Meaning {
+    /// The one opcode that stands for all forms that compute the same.
+    pub canonical: Opcode,
+    /// Its effect, as far as the opcode tells.
+    pub effect: Effect,
+    /// What it does to a lane mask.
+    pub logic: Logic,
+    cross_lane: CrossLane,
+}
+
+impl Meaning {
+    /// The meaning of `opcode`.
+    pub fn of(opcode: Opcode) -> Self {
+        let canonical = canonical(opcode);
+        let cross_lane = cross_lane(canonical);
+        let logic = logic(canonical);
+        let fixed = Flags::MAY_STORE | Flags::SIDE_EFFECTS | Flags::CALL | Flags::RETURN | Flags::TERMINATOR;
+        let effect = if canonical.has(fixed | Flags::META | Flags::VARIADIC)
+            || canonical.num_defs() == 0 && canonical.implicit_defs().is_empty()
+        {
+            Effect::Fixed
+        } else if canonical.has(Flags::MAY_LOAD)
+            || canonical.has(Flags::CONVERGENT) && logic != Logic::Compare
+            || cross_lane != CrossLane::None
+            || is_indexed(canonical)
+        {
+            Effect::Removable
+        } else {
+            Effect::Pure
+        };
+        Self { canonical, effect, logic, cross_lane }
+    }
+
+    /// The lanes in which the vector operand at `position` is read.
+    #[inline]
+    pub fn reach(&self, position: usize) -> Reach {
+        let is = |name| self.canonical.operands().get(position).is_some_and(|facts| facts.name == Some(name));
+        match self.cross_lane {
+            CrossLane::None if self.canonical == op::V_SET_INACTIVE_B32 && is(OpName::src0) => Reach::Natural,
+            CrossLane::None => Reach::Active,
+            CrossLane::FirstSource if is(OpName::src0) => Reach::Wave,
+            CrossLane::FirstSource => Reach::Active,
+            CrossLane::All => Reach::Wave,
+            CrossLane::Quads => Reach::Quad,
+        }
+    }
+}
+
+/// Whether `opcode` indexes a tuple with M0, so that its implicit operands say what it really touches.
+pub fn is_indexed(opcode: Opcode) -> bool {
+    opcode.implicit_uses().contains(&amdgpu_regs::Reg::M0)
+        && (opcode.name().contains("MOVREL") || opcode.name().contains("_indirect"))
+        || opcode.name().contains("_INDIRECT_REG_")
+}
+
+fn canonical(opcode: Opcode) -> Opcode {
+    match opcode {
+        op::S_AND_B32_term => op::S_AND_B32,
+        op::S_AND_B64_term => op::S_AND_B64,
+        op::S_ANDN2_B32_term => op::S_ANDN2_B32,
+        op::S_ANDN2_B64_term => op::S_ANDN2_B64,
+        op::S_OR_B32_term => op::S_OR_B32,
+        op::S_OR_B64_term => op::S_OR_B64,
+        op::S_XOR_B32_term => op::S_XOR_B32,
+        op::S_XOR_B64_term => op::S_XOR_B64,
+        _ if opcode.is(Encoding::MAI) => {
+            let opcode = opcode.mfma_early_clobber_form().unwrap_or(opcode);
+            opcode.mfma_agpr_form().unwrap_or(opcode)
+        }
+        _ if opcode.is(Encoding::WMMA) => opcode.wmma_three_address_form().unwrap_or(opcode),
+        _ => opcode,
+    }
+}
+
+fn cross_lane(opcode: Opcode) -> CrossLane {
+    let accumulator_move =
+        matches!(opcode, op::V_ACCVGPR_READ_B32_e64 | op::V_ACCVGPR_WRITE_B32_e64 | op::V_ACCVGPR_MOV_B32);
+    if opcode.is(Encoding::DPP) || opcode == op::V_MOV_B64_DPP_PSEUDO {
+        CrossLane::FirstSource
+    } else if opcode.is(Encoding::MAI | Encoding::WMMA | Encoding::SWMMAC) && !accumulator_move
+        || matches!(opcode, op::V_READLANE_B32 | op::V_WRITELANE_B32 | op::DS_BPERMUTE_FI_B32)
+        || opcode.name().starts_with("V_PERMLANE")
+    {
+        CrossLane::All
+    } else if opcode.is(Encoding::VINTERP) {
+        CrossLane::FirstSource
+    } else if opcode.is(Encoding::WQM) && opcode.is(Encoding::IMAGE) {
+        CrossLane::Quads
+    } else {
+        CrossLane::None
+    }
+}
+
+fn logic(opcode: Opcode) -> Logic {
+    match opcode {
+        op::S_AND_B32 | op::S_AND_B64 => Logic::And,
+        op::S_ANDN2_B32 | op::S_ANDN2_B64 => Logic::AndNot,
+        op::S_OR_B32 | op::S_OR_B64 => Logic::Or,
+        op::S_ORN2_B32 | op::S_ORN2_B64 => Logic::OrNot,
+        op::S_XOR_B32 | op::S_XOR_B64 => Logic::Xor,
+        op::S_NOT_B32 | op::S_NOT_B64 => Logic::Not,
+        op::S_WQM_B32 | op::S_WQM_B64 => Logic::WholeQuads,
+        _ if opcode.is(Encoding::VALU) && opcode.name().starts_with("V_CMP_") => Logic::Compare,
+        _ => Logic::Unknown,
+    }
+}
+
+/// Whether `opcode` moves its second operand, a register or a constant, into its first.
+pub fn is_move(opcode: Opcode) -> bool {
+    matches!(
+        opcode,
+        op::COPY
+            | op::WWM_COPY
+            | op::S_MOV_B32
+            | op::S_MOV_B64
+            | op::S_MOV_B32_term
+            | op::S_MOV_B64_term
+            | op::S_MOV_B64_IMM_PSEUDO
+            | op::V_MOV_B32_e32
+            | op::V_MOV_B32_e64
+            | op::V_MOV_B64_e32
+            | op::V_MOV_B64_PSEUDO
+            | op::AV_MOV_B32_IMM_PSEUDO
+            | op::AV_MOV_B64_IMM_PSEUDO
+            | op::V_ACCVGPR_READ_B32_e64
+            | op::V_ACCVGPR_WRITE_B32_e64
+            | op::V_ACCVGPR_MOV_B32
+    )
+}
+
+/// The operation with which `opcode` updates EXEC after saving it.
+pub fn saveexec_operation(opcode: Opcode) -> Option<Opcode> {
+    Some(match opcode {
+        op::S_AND_SAVEEXEC_B32 | op::S_AND_SAVEEXEC_B32_term => op::S_AND_B32,
+        op::S_AND_SAVEEXEC_B64 | op::S_AND_SAVEEXEC_B64_term => op::S_AND_B64,
+        op::S_OR_SAVEEXEC_B32 => op::S_OR_B32,
+        op::S_OR_SAVEEXEC_B64 => op::S_OR_B64,
+        op::S_XOR_SAVEEXEC_B32 => op::S_XOR_B32,
+        op::S_XOR_SAVEEXEC_B64 => op::S_XOR_B64,
+        _ => return None,
+    })
+}
+
+/// The plain comparison of a `V_CMPX` that writes only EXEC.
+pub fn comparison_of(opcode: Opcode) -> Option<Opcode> {
+    let rest = opcode.name().strip_prefix("V_CMPX_")?.strip_suffix("_nosdst_e64")?;
+    Opcode::from_name(format!("V_CMP_{rest}_e64"))
+}

@@ -1,0 +1,321 @@
+//! The rules that each instruction's registers must keep, whatever values they hold.
+
+use super::align::{Alignment, Decoded, Step};
+use super::contract::has_frame;
+use super::decode::{is_indexed, is_move};
+use super::program::{Kind, Switch, Writes};
+use super::verdict::{Checked, Rule, wrong};
+use crate::ir::{EntityRef, Function, Inst, Operand, RegFlags, RegOperand};
+use crate::limits::Limits;
+use amdgpu_opcodes::{Encoding, Flags, OpName, op};
+use amdgpu_regs::{Reason, Reg, RegSet};
+use smallvec::SmallVec;
+use std::fmt::Display;
+
+/// Checks every instruction of `after`, which has these `limits`.
+pub fn check(before: Decoded<'_>, after: Decoded<'_>, alignment: &Alignment, limits: &Limits) -> Checked {
+    let mut partners = vec![None; after.function.inst_count()];
+    for &step in &alignment.steps {
+        let Step::Both(new, old) = step else { continue };
+        let (new, old) = (&after.program.ops[new as usize], &before.program.ops[old as usize]);
+        if !matches!(new.kind, Kind::Sync(_)) {
+            partners[new.inst.index()] = Some(old.inst);
+        }
+    }
+    let function = after.function;
+    check_budget(before.function, function, limits)?;
+    let forbidden = limits.reserved - before.program.written - own_registers(function);
+    for &block in &function.layout {
+        let mut is_ending = false;
+        for &inst in &function[block].insts {
+            let opcode = function.opcode(inst);
+            if opcode.is_debug() {
+                continue;
+            }
+            let this =
+                Instruction { before: before.function, function, inst, partner: partners[inst.index()] };
+            if is_ending && !opcode.is_terminator() {
+                return this.fail(Rule::Terminator, "comes after a terminator");
+            }
+            is_ending = opcode.is_terminator();
+            this.check(&forbidden)?;
+        }
+    }
+    check_whole_wave_registers(after)
+}
+
+/// The reserved registers that spill and frame code are meant to write.
+fn own_registers(function: &Function) -> RegSet {
+    let info = &function.info;
+    let mut own = RegSet::of(&[Reg::EXEC, Reg::SGPR_NULL64, Reg::SCC, Reg::VCC, Reg::M0]);
+    own.extend(info.wwm_reserved_regs.iter().chain(&info.spill_phys_vgprs).copied());
+    if has_frame(function) {
+        own.extend([Reg::STACK_POINTER, Reg::FRAME_POINTER, Reg::BASE_POINTER, Reg::FLAT_SCR]);
+        let named = [
+            info.scratch_rsrc_reg,
+            info.sgpr_for_exec_copy,
+            info.vgpr_for_agpr_copy,
+            info.stack_ptr_offset_reg,
+        ];
+        own.extend(named.into_iter().flatten());
+    }
+    own
+}
+
+struct Instruction<'a> {
+    before: &'a Function,
+    function: &'a Function,
+    inst: Inst,
+    partner: Option<Inst>,
+}
+
+impl Instruction<'_> {
+    fn fail(&self, rule: Rule, why: impl Display) -> Checked {
+        Err(wrong(self.function, Some(self.inst), rule, why))
+    }
+
+    /// The operands of the input's instruction, if they line up with these.
+    fn old_operands(&self) -> &[Operand] {
+        let count = |function: &Function, inst| function.opcode(inst).operands().len();
+        let partner =
+            self.partner.filter(|&partner| count(self.before, partner) == count(self.function, self.inst));
+        partner.map_or(&[], |partner| self.before.operands(partner))
+    }
+
+    #[inline]
+    fn check(&self, forbidden: &RegSet) -> Checked {
+        let (opcode, operands) = (self.function.opcode(self.inst), self.function.operands(self.inst));
+        let (facts, target, old) = (opcode.operands(), &self.function.target, self.old_operands());
+        let is_fixed = opcode.has(Flags::CALL | Flags::RETURN | Flags::VARIADIC);
+        let mut reads_scalars = false;
+        for (position, operand) in operands.iter().enumerate() {
+            let Some((operand, reg)) = operand.reg().and_then(|operand| Some((operand, operand.phys()?)))
+            else {
+                continue;
+            };
+            let (facts, old) = (facts.get(position), old.get(position).and_then(|old| old.reg()));
+            let name = reg.mir_name();
+            if operand.is_def() && forbidden.overlaps(reg) {
+                return match Limits::of(self.function).why_reserved(reg) {
+                    Some(Reason::OverBudget) => {
+                        self.fail(Rule::Budget, format_args!("writes ${name}, which is beyond the budget"))
+                    }
+                    _ => self.fail(Rule::Reserved, format_args!("writes ${name}, which is reserved")),
+                };
+            }
+            match (facts.and_then(|facts| facts.class(target)), old.and_then(RegOperand::phys)) {
+                (_, Some(known)) if known == reg => {}
+                (None, Some(known)) if is_fixed || operand.is_implicit() && !known.overlaps(reg) => {
+                    return self.fail(
+                        Rule::FixedRegister,
+                        format_args!("has ${name} in place of ${}", known.mir_name()),
+                    );
+                }
+                (Some(class), _) if !target.class(class).contains(reg) => {
+                    let why = format_args!(
+                        "has ${name} as operand {position}, which is not in {}",
+                        target.class_name(class)
+                    );
+                    return self.fail(Rule::Class, why);
+                }
+                (Some(_), _) => {}
+                (None, _) => self.check_unconstrained(reg, old)?,
+            }
+            let tie = facts
+                .and_then(|facts| facts.tied_to)
+                .or(operand.tied_def)
+                .or(old.and_then(|old| old.tied_def).filter(|_| facts.is_none()));
+            if let Some(def) =
+                tie.and_then(|def| operands.get(usize::from(def))?.phys()).filter(|&def| def != reg)
+            {
+                return self.fail(
+                    Rule::Tie,
+                    format_args!("reads ${name} where it must read its result ${}", def.mir_name()),
+                );
+            }
+            let is_early = |operand: RegOperand| operand.flags.contains(RegFlags::EARLY_CLOBBER);
+            if opcode == op::INLINEASM && old.is_some_and(is_early) && !is_early(operand) {
+                return self
+                    .fail(Rule::EarlyClobber, format_args!("no longer says that it writes ${name} early"));
+            }
+            reads_scalars |= reg.is_scalar() && !operand.is_def() && !operand.is_implicit();
+        }
+        if reads_scalars && opcode.is(Encoding::VALU) {
+            self.check_constant_bus(old)?;
+        }
+        if opcode.num_defs() > 1 || is_fixed {
+            self.check_results_apart()?;
+        }
+        if opcode.is(Encoding::DS | Encoding::FLAT | Encoding::MAI) {
+            self.check_files()?;
+        }
+        if operands.len() > facts.len() + opcode.implicit_uses().len() + opcode.implicit_defs().len()
+            && is_indexed(opcode)
+        {
+            self.check_indexed_base(old)?;
+        }
+        Ok(())
+    }
+
+    /// A register for which the opcode has no class: inline assembly takes the input's, and the rest any that exists.
+    fn check_unconstrained(&self, reg: Reg, old: Option<RegOperand>) -> Checked {
+        let (opcode, target) = (self.function.opcode(self.inst), &self.function.target);
+        let class = old.filter(|_| opcode.has(Flags::VARIADIC)).and_then(|old| {
+            let class = self.before.vregs.get(old.virt()?)?.class?;
+            if old.sub.is_whole() { Some(class) } else { target.sub_reg_class(class, old.sub) }
+        });
+        let is_assembly = opcode == op::INLINEASM;
+        match class.filter(|&class| is_assembly && !target.class(class).contains(reg)) {
+            Some(class) => self.fail(
+                Rule::Class,
+                format_args!("has ${}, which is not in {}", reg.mir_name(), target.class_name(class)),
+            ),
+            None if is_move(opcode) && !reg.is_named() => {
+                self.fail(Rule::Class, format_args!("has {reg}, which is no register"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn check_results_apart(&self) -> Checked {
+        let defs = self
+            .function
+            .reg_operands(self.inst)
+            .filter(|operand| operand.is_def() && !operand.is_implicit());
+        let defs: SmallVec<[Reg; 4]> =
+            defs.filter_map(RegOperand::phys).filter(|reg| !Reg::SGPR_NULL64.contains(*reg)).collect();
+        match defs
+            .iter()
+            .enumerate()
+            .find(|&(index, def)| defs[..index].iter().any(|other| other.overlaps(*def)))
+        {
+            Some((_, def)) => self.fail(Rule::EarlyClobber, format_args!("writes ${} twice", def.mir_name())),
+            None => Ok(()),
+        }
+    }
+
+    /// A vector instruction can read few scalars, so one value must not come in two registers.
+    fn check_constant_bus(&self, old: &[Operand]) -> Checked {
+        let operands = self.function.operands(self.inst);
+        let source = |operand: &Operand| {
+            operand.reg().filter(|operand| operand.reads()).map(|operand| (operand.reg, operand.sub))
+        };
+        let is_scalar = |index: &usize| {
+            operands[*index].phys().is_some_and(Reg::is_scalar) && source(&operands[*index]).is_some()
+        };
+        let scalars: SmallVec<[usize; 6]> = (0..operands.len().min(old.len())).filter(is_scalar).collect();
+        let distinct = |list: &[Operand]| {
+            let is_first = |&(rank, &index): &(usize, &usize)| {
+                list[index].phys().is_none_or(|reg| {
+                    reg != Reg::MODE
+                        && !(Reg::EXEC.contains(reg)
+                            && list[index].reg().is_some_and(RegOperand::is_implicit))
+                }) && scalars[..rank].iter().all(|&other| source(&list[other]) != source(&list[index]))
+            };
+            scalars.iter().enumerate().filter(is_first).count()
+        };
+        if scalars.len() > 1 && distinct(operands) > distinct(old) {
+            return self.fail(Rule::Class, "reads more scalar registers than in the input");
+        }
+        Ok(())
+    }
+
+    /// One bit of the encoding says whether all of these operands are accumulator registers.
+    fn check_files(&self) -> Checked {
+        let (opcode, operands) = (self.function.opcode(self.inst), self.function.operands(self.inst));
+        let names: &[OpName] = match opcode.is(Encoding::MAI) {
+            true => &[OpName::vdst, OpName::src2],
+            false => &[OpName::vdst, OpName::vdata, OpName::data0, OpName::data1],
+        };
+        if !operands.iter().any(|operand| operand.phys().is_some_and(Reg::is_agpr)) {
+            return Ok(());
+        }
+        let mut regs = names
+            .iter()
+            .filter_map(|&name| operands.get(opcode.operand_index(name)?)?.phys())
+            .filter(|reg| reg.is_vector());
+        match regs.next() {
+            Some(first) if regs.any(|reg| reg.file() != first.file()) => {
+                self.fail(Rule::Class, "has data in both vector and accumulator registers")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// An indexed move finds its element from the register number of its base, so that must lie in the tuple.
+    fn check_indexed_base(&self, old: &[Operand]) -> Checked {
+        let operands = self.function.operands(self.inst);
+        let pairs = || old.iter().zip(operands).filter_map(|(old, new)| Some((old.reg()?, new.phys()?)));
+        for (tuple, whole) in pairs().filter(|(old, _)| old.is_implicit() && old.virt().is_some()) {
+            for (base, reg) in pairs().filter(|(old, _)| !old.is_implicit() && old.reg == tuple.reg) {
+                if reg.file() != whole.file()
+                    || reg.first_half() + tuple.sub.first_half() != whole.first_half() + base.sub.first_half()
+                {
+                    let why = format_args!(
+                        "indexes from ${}, but its tuple is ${}",
+                        reg.mir_name(),
+                        whole.mir_name()
+                    );
+                    return self.fail(Rule::Tie, why);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The result's own limits say what is reserved. They may split the vector file anew, but give no more.
+fn check_budget(before: &Function, after: &Function, limits: &Limits) -> Checked {
+    let allowed = Limits::of(before);
+    // The functions of one wave share a split.
+    let is_alone = before.attributes.calling_conv.is_entry() && !before.frame.has_calls;
+    let may_split =
+        is_alone || (limits.max_vgprs, limits.max_agprs) == (allowed.max_vgprs, allowed.max_agprs);
+    if limits.max_sgprs > allowed.max_sgprs || limits.max_vector > allowed.max_vector || !may_split {
+        let counts = |limits: &Limits| {
+            format!("{} SGPRs, {} VGPRs and {} AGPRs", limits.max_sgprs, limits.max_vgprs, limits.max_agprs)
+        };
+        let why = format_args!(
+            "its attributes allow {}, but the input's allow {}",
+            counts(limits),
+            counts(&allowed)
+        );
+        return Err(wrong(after, None, Rule::Budget, why));
+    }
+    Ok(())
+}
+
+/// Until there is a frame, only the list of whole-wave registers gets the caller's inactive lanes saved.
+fn check_whole_wave_registers(Decoded { function, program }: Decoded<'_>) -> Checked {
+    let info = &function.info;
+    if has_frame(function)
+        || function.attributes.calling_conv.is_entry()
+        || info.is_whole_wave_function
+        || info.has_init_whole_wave
+    {
+        return Ok(());
+    }
+    let listed: RegSet = info.wwm_reserved_regs.iter().chain(&info.spill_phys_vgprs).copied().collect();
+    let mut is_strict = false;
+    for op in &program.ops {
+        match op.kind {
+            Kind::Sync(switch) => is_strict = switch == Switch::EnterStrict,
+            Kind::Undefine | Kind::EarlyClobber => {}
+            _ if is_strict || op.writes != Writes::Active || matches!(op.kind, Kind::WriteLane(_)) => {
+                let mut defs = function
+                    .reg_operands(op.inst)
+                    .filter(|operand| operand.is_def())
+                    .filter_map(RegOperand::phys);
+                if let Some(reg) = defs.find(|&reg| reg.is_vector() && !listed.contains(reg)) {
+                    let why = format_args!(
+                        "writes inactive lanes of ${}, which is not in wwmReservedRegs",
+                        reg.mir_name()
+                    );
+                    return Err(wrong(function, Some(op.inst), Rule::WholeWave, why));
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

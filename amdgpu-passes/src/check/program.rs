@@ -1,0 +1,216 @@
+//! A function reduced to the few kinds of operation that the proof knows.
+
+use super::units::Unit;
+use crate::ir::{Block, EntityRef, Inst};
+use amdgpu_regs::RegSet;
+use std::ops::Range;
+
+/// Which of the two functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// The allocated one.
+    After,
+    /// The input.
+    Before,
+}
+
+impl Side {
+    /// The other function.
+    pub fn other(self) -> Self {
+        if self == Self::After { Self::Before } else { Self::After }
+    }
+}
+
+/// The lanes in which an operand is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// It has one value for the wave.
+    Scalar,
+    /// The active lanes.
+    Active,
+    /// The lanes that were active before strict whole-wave or whole-quad mode was entered.
+    Natural,
+    /// The active lanes and their helpers.
+    Quad,
+    /// Any lane.
+    Wave,
+    /// It is EXEC, read by a vector instruction to know which lanes run.
+    Mask,
+    /// Its value doesn't matter.
+    Nothing,
+}
+
+/// The consecutive units of one operand.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    /// The first.
+    pub first: Unit,
+    /// How many.
+    pub len: u8,
+    /// For a source, where it is read. For a result, `Scalar` or `Active`.
+    pub reach: Reach,
+}
+
+impl Span {
+    /// Its units.
+    pub fn units(self) -> impl Iterator<Item = Unit> {
+        (0..u32::from(self.len)).map(move |offset| self.first.plus(offset))
+    }
+
+    /// Whether it has a value for each lane.
+    pub fn is_vector(self) -> bool {
+        matches!(self.reach, Reach::Active | Reach::Natural | Reach::Quad | Reach::Wave)
+    }
+}
+
+/// How free a pass is with an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Each lane's results depend on that lane's sources alone. It can move, repeat or go.
+    Pure,
+    /// It keeps its place, but can go if nothing reads its results.
+    Removable,
+    /// It keeps its place.
+    Fixed,
+}
+
+/// Why EXEC changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Switch {
+    /// For control flow, or between whole-quad and exact mode.
+    Plain,
+    /// To enter strict whole-wave or whole-quad mode.
+    EnterStrict,
+    /// To leave it.
+    ExitStrict,
+}
+
+/// What an operation does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Each unit of the results gets the matching unit of the sources, all at once.
+    Copy,
+    /// The results get no value in particular.
+    Undefine,
+    /// The next operation writes these units before it has read its sources.
+    EarlyClobber,
+    /// The results are some function of the sources, which the operation's shape names.
+    Compute(Effect),
+    /// A call: a fixed computation that also clobbers what its mask doesn't preserve.
+    Call,
+    /// A return or a tail call.
+    Return,
+    /// The new value of EXEC takes effect.
+    Sync(Switch),
+    /// A scalar is copied to this lane of a VGPR.
+    WriteLane(u8),
+    /// This lane of a VGPR is copied to a scalar.
+    ReadLane(u8),
+    /// A temporary change of EXEC ends: it must be as in the input again.
+    MaskRestored,
+}
+
+/// The lanes in which an operation writes its vector results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Writes {
+    /// Those that are active in the input at this point.
+    Active,
+    /// The others.
+    Inactive,
+    /// All.
+    All,
+    /// This many, from lane 0.
+    First(u8),
+}
+
+/// What an operation does to each bit of a lane mask.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Logic {
+    Unknown,
+    Move,
+    Zero,
+    Ones,
+    Not,
+    And,
+    AndNot,
+    Or,
+    OrNot,
+    Xor,
+    /// Sets the bits of each quad that has one.
+    WholeQuads,
+    /// A vector comparison: clear in inactive lanes.
+    Compare,
+}
+
+/// An opcode with all of its operands that are not registers, and the widths of those that are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Shape(pub u32);
+
+/// One operation. An instruction makes none, one or a few.
+#[derive(Clone, Copy, Debug)]
+pub struct Op {
+    /// What it does.
+    pub kind: Kind,
+    /// Where it writes.
+    pub writes: Writes,
+    /// What its first result is, seen as a lane mask.
+    pub logic: Logic,
+    /// The instruction that it comes from.
+    pub inst: Inst,
+    /// For a computation, which one.
+    pub shape: Shape,
+    /// The index of its first span. The results come first.
+    pub first_span: u32,
+    /// How many results it has.
+    pub defs: u16,
+    /// How many sources it has.
+    pub uses: u16,
+}
+
+impl Op {
+    /// Whether both functions must have it, in the same order.
+    pub fn is_anchor(&self) -> bool {
+        match self.kind {
+            Kind::Compute(effect) => effect != Effect::Pure,
+            Kind::Call | Kind::Return | Kind::Sync(_) => true,
+            _ => false,
+        }
+    }
+
+    /// Whether it is a pure computation.
+    pub fn is_pure(&self) -> bool {
+        self.kind == Kind::Compute(Effect::Pure)
+    }
+}
+
+/// The operations of a function.
+#[derive(Default)]
+pub struct Program {
+    /// All of them, block by block.
+    pub ops: Vec<Op>,
+    /// Their operands.
+    pub spans: Vec<Span>,
+    /// The operations of each block.
+    pub blocks: Vec<Range<u32>>,
+    /// The physical registers that the function or its callees may write.
+    pub written: RegSet,
+}
+
+impl Program {
+    /// The indices of the operations of `block`.
+    pub fn range(&self, block: Block) -> Range<usize> {
+        let range = &self.blocks[block.index()];
+        range.start as usize..range.end as usize
+    }
+
+    /// The results of `op`.
+    pub fn defs(&self, op: &Op) -> &[Span] {
+        &self.spans[op.first_span as usize..][..op.defs.into()]
+    }
+
+    /// The sources of `op`.
+    pub fn uses(&self, op: &Op) -> &[Span] {
+        &self.spans[op.first_span as usize + usize::from(op.defs)..][..op.uses.into()]
+    }
+}

@@ -1,0 +1,213 @@
+//! Claims, and the set of those that are open at the point where the proof stands.
+
+use super::detours::Debt;
+use crate::check::lanes::LaneSet;
+use crate::check::program::Side;
+use crate::check::units::Unit;
+use crate::ir::Inst;
+
+/// Which lanes of the allocated function's unit a claim is about, by lane number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Numbers {
+    /// The first.
+    pub start: u8,
+    /// The one after the last.
+    pub end: u8,
+    /// Whether the claim's lane states describe another lane than these, so that they may be on or off.
+    pub foreign: bool,
+}
+
+impl Numbers {
+    /// Every lane.
+    pub const ALL: Self = Self { start: 0, end: 64, foreign: false };
+
+    /// Those of them from `start` to before `end`, if there are any.
+    pub fn within(self, start: u8, end: u8) -> Option<Self> {
+        let part = Self { start: self.start.max(start), end: self.end.min(end), ..self };
+        (part.start < part.end).then_some(part)
+    }
+}
+
+/// What a claim says, but for its lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Subject {
+    /// The unit of the allocated function and that of the input, by [`Side`].
+    pub units: [Unit; 2],
+    /// The operations that lie between the two.
+    pub debt: Debt,
+    /// The lanes of the first unit.
+    pub numbers: Numbers,
+}
+
+/// Why a unit of the allocated function doesn't hold what it should.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    /// An instruction writes something else to it.
+    Overwritten,
+    /// An instruction writes a result to it before reading it.
+    EarlyClobber,
+    /// It is marked as having no value.
+    Undefined,
+    /// It is not among a block's live-ins.
+    NotLiveIn,
+    /// It is computed by too long a chain of instructions that the input doesn't have there.
+    TooDeep,
+}
+
+/// Where a claim comes from and what it has met: for the message, should it fail.
+#[derive(Clone, Copy, Debug)]
+pub struct Trail {
+    /// The instruction that needs the value.
+    pub reader: Inst,
+    /// The units that it reads, in each function.
+    pub reads: [Unit; 2],
+    /// The last instruction that wrote the unit in these lanes, or else in other lanes only.
+    pub writer: Option<Writer>,
+}
+
+/// An instruction of the allocated function that a claim has met.
+#[derive(Clone, Copy, Debug)]
+pub struct Writer {
+    /// The instruction.
+    pub inst: Inst,
+    /// The unit that it writes.
+    pub unit: Unit,
+    /// What it does to the value; `None` if it may well have the right one, but for other lanes.
+    pub loss: Option<Loss>,
+}
+
+/// That two units are equal here, in some lanes.
+#[derive(Clone, Copy, Debug)]
+pub struct Claim<const W: usize> {
+    /// The units.
+    pub subject: Subject,
+    /// The lanes.
+    pub lanes: LaneSet<W>,
+    /// The lanes that matter only if they were active where the input last wrote its unit. They are
+    /// inactive lanes that a cross-lane instruction may read; older leftovers in them are nobody's value.
+    pub spare: LaneSet<W>,
+    /// Its history.
+    pub trail: Trail,
+}
+
+impl<const W: usize> Claim<W> {
+    /// Its unit in one function.
+    pub fn unit(&self, side: Side) -> Unit {
+        self.subject.units[side as usize]
+    }
+
+    /// The same claim about another unit.
+    pub fn about(mut self, side: Side, unit: Unit) -> Self {
+        self.subject.units[side as usize] = unit;
+        self
+    }
+
+    /// Whether it says nothing.
+    pub fn is_empty(&self) -> bool {
+        (self.lanes | self.spare).is_empty()
+    }
+
+    /// The same claim for only those of its lanes that are in `lanes`.
+    pub fn only(self, lanes: LaneSet<W>) -> Self {
+        Self { lanes: self.lanes & lanes, spare: self.spare & lanes, ..self }
+    }
+
+    /// Takes `lanes` out of it.
+    pub fn release(&mut self, lanes: LaneSet<W>) {
+        (self.lanes, self.spare) = (self.lanes - lanes, self.spare - lanes);
+    }
+}
+
+/// No node. Links count from 1, so that a new table is all zeros.
+const END: u32 = 0;
+
+struct Node<const W: usize> {
+    claim: Claim<W>,
+    next: [u32; 2],
+}
+
+/// The open claims, each on one list per function: that of its unit there. A claim that has become
+/// empty leaves a list when that list is next walked.
+pub struct Claims<const W: usize> {
+    nodes: Vec<Node<W>>,
+    heads: Vec<[u32; 2]>,
+}
+
+impl<const W: usize> Claims<W> {
+    /// An empty set for `unit_count` units of storage.
+    pub fn new(unit_count: usize) -> Self {
+        Self { nodes: Vec::new(), heads: vec![[END; 2]; unit_count] }
+    }
+
+    /// Whether any claim may be about `unit`.
+    #[inline]
+    pub fn mentions(&self, side: Side, unit: Unit) -> bool {
+        self.heads[unit.index()][side as usize] != END
+    }
+
+    /// Lets `change` see and narrow each claim about `unit`.
+    #[inline]
+    pub fn visit(&mut self, side: Side, unit: Unit, mut change: impl FnMut(&mut Claim<W>)) {
+        let side = side as usize;
+        let (mut previous, mut link) = (END, self.heads[unit.index()][side]);
+        while link != END {
+            let node = &mut self.nodes[link as usize - 1];
+            if !node.claim.is_empty() {
+                change(&mut node.claim);
+            }
+            let next = node.next[side];
+            match (node.claim.is_empty(), previous) {
+                (false, _) => previous = link,
+                (true, END) => self.heads[unit.index()][side] = next,
+                (true, _) => self.nodes[previous as usize - 1].next[side] = next,
+            }
+            link = next;
+        }
+    }
+
+    /// Adds `claim`, which must be about at least one unit of storage.
+    #[inline]
+    pub fn insert(&mut self, claim: Claim<W>) {
+        let side = if claim.unit(Side::Before).is_storage() { Side::Before } else { Side::After };
+        let mut is_new = true;
+        self.visit(side, claim.unit(side), |known| {
+            if known.subject == claim.subject {
+                (known.lanes, known.spare) = (known.lanes | claim.lanes, known.spare | claim.spare);
+                is_new = false;
+            }
+        });
+        if is_new {
+            let link = self.nodes.len() as u32 + 1;
+            let next = [0, 1].map(|side| match self.heads.get_mut(claim.subject.units[side].index()) {
+                Some(heads) => std::mem::replace(&mut heads[side], link),
+                None => END,
+            });
+            self.nodes.push(Node { claim, next });
+        }
+    }
+
+    /// Moves every claim to `out`.
+    pub fn drain_into(&mut self, out: &mut Vec<Claim<W>>) {
+        for Node { claim, .. } in &self.nodes {
+            for (side, unit) in claim.subject.units.into_iter().enumerate() {
+                if let Some(heads) = self.heads.get_mut(unit.index()) {
+                    heads[side] = END;
+                }
+            }
+            if !claim.is_empty() {
+                out.push(*claim);
+            }
+        }
+        self.nodes.clear();
+    }
+
+    /// Drops the empty claims if they have piled up, to keep a long block's work in the cache.
+    #[inline]
+    pub fn compact(&mut self, threshold: &mut usize, scratch: &mut Vec<Claim<W>>) {
+        if self.nodes.len() > *threshold {
+            self.drain_into(scratch);
+            *threshold = (*threshold).max(8 * scratch.len());
+            scratch.drain(..).for_each(|claim| self.insert(claim));
+        }
+    }
+}

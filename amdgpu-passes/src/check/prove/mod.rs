@@ -1,0 +1,213 @@
+//! Proves that every operand reads the same value in both functions.
+//!
+//! Each read makes a *claim*: this physical unit equals that unit of the input, in these lanes. Claims
+//! travel backwards through both functions at once. A copy renames one side, for the lanes that it
+//! writes. A claim is settled when matching instructions write both sides, or when the input's side
+//! turns out to be undefined. It fails if the two sides come from different places.
+
+mod blame;
+mod claims;
+mod detours;
+mod steps;
+
+use super::align::{Alignment, Decoded, Step};
+use super::blocks::Pair;
+use super::contract::Contract;
+use super::lanes::{LaneFlow, LaneSet, Stretch};
+use super::program::{Kind, Shape, Side};
+use super::units::{Unit, Units};
+use super::verdict::Checked;
+use crate::ir::Properties;
+use amdgpu_regs::{File, RegSet};
+use claims::{Claim, Claims, Loss, Subject, Writer};
+use detours::{Debt, Debts};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BinaryHeap;
+
+/// All that the proof reads.
+#[derive(Clone, Copy)]
+pub struct Problem<'a> {
+    /// The input.
+    pub before: Decoded<'a>,
+    /// The allocated function.
+    pub after: Decoded<'a>,
+    /// Their units.
+    pub units: &'a Units,
+    /// Their blocks.
+    pub pairs: &'a [Pair],
+    /// Their operations.
+    pub alignment: &'a Alignment,
+    /// What the function owes its caller.
+    pub contract: &'a Contract,
+    /// The registers that no live-in list names and no call clobbers.
+    pub reserved: &'a RegSet,
+}
+
+/// Proves `problem`, whose lanes are `flow`.
+///
+/// Paired operations must read the same values, unless their shape is `doubtful`. Such a pair counts only
+/// where a claim needs it, and either half may turn out to stand for another operation.
+pub fn prove<const W: usize>(
+    problem: Problem<'_>,
+    flow: &LaneFlow<'_, W>,
+    doubtful: &FxHashSet<Shape>,
+) -> Checked {
+    let mut prover = Prover {
+        problem,
+        flow,
+        doubtful,
+        fuel: 10_000 + 16 * problem.alignment.steps.len(),
+        claims: Claims::new(problem.units.count()),
+        debts: Debts::default(),
+        stretch: flow.stretches[0],
+        met: Vec::new(),
+        compact_at: 1024,
+    };
+    let count = problem.pairs.len();
+    // The claims that wait at the end of each block. The last block in reverse postorder goes first.
+    let mut waiting: Vec<Vec<Claim<W>>> = vec![Vec::new(); count];
+    let mut queue: BinaryHeap<usize> = (0..count).collect();
+    let mut visited = vec![false; count];
+    let mut seen: Vec<FxHashMap<Subject, [LaneSet<W>; 2]>> = vec![FxHashMap::default(); count];
+    while let Some(index) = queue.pop() {
+        let pair = &problem.pairs[index];
+        let mut claims = std::mem::take(&mut waiting[index]);
+        prover.block(index, &mut claims, !std::mem::replace(&mut visited[index], true))?;
+        if pair.entrances.iter().any(|entrance| entrance.from >= index) {
+            // Only what is new goes round a loop again.
+            claims.retain_mut(|claim| {
+                let [lanes, spare] = seen[index].entry(claim.subject).or_insert([LaneSet::EMPTY; 2]);
+                (claim.lanes, claim.spare) = (claim.lanes - *lanes, claim.spare - *lanes - *spare);
+                (*lanes, *spare) = (*lanes | claim.lanes, *spare | claim.spare);
+                !claim.is_empty()
+            });
+        }
+        if index == 0 {
+            prover.entry(&claims)?;
+        }
+        for entrance in &pair.entrances {
+            let target = &mut waiting[entrance.from];
+            let was_idle = visited[entrance.from] && target.is_empty();
+            match entrance.exit {
+                Some(exit) => carry(&claims, flow.origins_by_exit(exit), LaneSet::EMPTY, target),
+                None => {
+                    let exits =
+                        problem.pairs[entrance.from].entrances.iter().filter_map(|entrance| entrance.exit);
+                    let lanes = exits.map(|exit| LaneSet::through(flow.origins_by_exit(exit))).next();
+                    target.extend(claims.iter().map(|claim| lanes.map_or(*claim, |lanes| claim.only(lanes))));
+                }
+            }
+            if was_idle && !target.is_empty() {
+                queue.push(entrance.from);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Takes `claims` back over a crossing with these `origins`. Spare lanes that were `natural` before it
+/// ran there while the value was live, so they do matter.
+fn carry<const W: usize>(
+    claims: &[Claim<W>],
+    origins: &[LaneSet<W>],
+    natural: LaneSet<W>,
+    out: &mut Vec<Claim<W>>,
+) {
+    out.reserve(claims.len());
+    for claim in claims {
+        let spare = claim.spare.before(origins);
+        let lanes = claim.lanes.before(origins) | (spare & natural);
+        if !(lanes | spare).is_empty() {
+            out.push(Claim { lanes, spare: spare - lanes, ..*claim });
+        }
+    }
+}
+
+struct Prover<'a, const W: usize> {
+    problem: Problem<'a>,
+    flow: &'a LaneFlow<'a, W>,
+    doubtful: &'a FxHashSet<Shape>,
+    /// How many more detours may be taken. They multiply along chains, so this keeps the time linear.
+    fuel: usize,
+    claims: Claims<W>,
+    debts: Debts,
+    /// The lanes where the proof stands.
+    stretch: Stretch<W>,
+    /// The claims that the operation at hand has changed. They return to `claims` when it is done.
+    met: Vec<Claim<W>>,
+    compact_at: usize,
+}
+
+impl<const W: usize> Prover<'_, W> {
+    /// Takes `claims` from the end of a pair of blocks to its start. On the `first` visit its reads join them.
+    fn block(&mut self, index: usize, claims: &mut Vec<Claim<W>>, first: bool) -> Checked {
+        let Problem { pairs, alignment, after, .. } = self.problem;
+        let stretches = self.flow.in_block(pairs[index].before);
+        let mut stretch = if pairs[index].added { stretches.start } else { stretches.end - 1 };
+        self.stretch = self.flow.stretches[stretch];
+        claims.drain(..).for_each(|claim| self.claims.insert(claim));
+        for &step in alignment.steps[alignment.ranges[index].clone()].iter().rev() {
+            match step {
+                Step::After(op) => self.alone(Side::After, op, first)?,
+                Step::Before(op) => self.alone(Side::Before, op, first)?,
+                Step::Both(new, old) => {
+                    if let Kind::Sync(_) = after.program.ops[new as usize].kind {
+                        self.claims.drain_into(claims);
+                        self.stretch = self.flow.stretches[stretch - 1];
+                        carry(claims, self.flow.origins(stretch), self.stretch.natural, &mut self.met);
+                        claims.clear();
+                        self.met.drain(..).for_each(|claim| self.claims.insert(claim));
+                        stretch -= 1;
+                    }
+                    self.both(new, old, first)?;
+                }
+            }
+            self.claims.compact(&mut self.compact_at, claims);
+        }
+        self.claims.drain_into(claims);
+        self.check_live_ins(&pairs[index], claims)
+    }
+
+    /// Later passes take a register that is not live-in for free, so its value counts as lost.
+    fn check_live_ins(&mut self, pair: &Pair, claims: &mut Vec<Claim<W>>) -> Checked {
+        let Problem { after, units, reserved, .. } = self.problem;
+        if !after.function.properties.contains(Properties::TRACKS_REG_LIVENESS) || claims.is_empty() {
+            return Ok(());
+        }
+        let mut live = reserved.with_range(File::Special, 2..File::Special.capacity());
+        live.extend(after.function[pair.after].live_ins.iter().map(|live_in| live_in.reg));
+        for claim in claims {
+            let unit = claim.unit(Side::After);
+            let Some(reg) = units.reg(unit).filter(|&reg| !live.contains(reg)) else { continue };
+            let is_read = reg.is_scalar() || !(claim.lanes & self.stretch.natural).is_empty();
+            let is_callers = claim.unit(Side::Before).entry_of().is_some();
+            if let (true, false, Some(&inst)) =
+                (is_read, is_callers, after.function[pair.after].insts.first())
+            {
+                *claim = self.lose(*claim, Writer { inst, unit, loss: Some(Loss::NotLiveIn) });
+                if !claim.unit(Side::Before).is_storage() {
+                    return Err(self.blame(claim));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Settles the claims that reach the function's entry.
+    fn entry(&self, claims: &[Claim<W>]) -> Checked {
+        let Problem { before, units, reserved, .. } = self.problem;
+        let mut defined = reserved.with_range(File::Special, 2..File::Special.capacity());
+        defined.extend(before.function[before.function.layout[0]].live_ins.iter().map(|live_in| live_in.reg));
+        defined.extend(before.function.live_ins.iter().map(|&(reg, _)| reg));
+        let lists_live_ins = before.function.properties.contains(Properties::TRACKS_REG_LIVENESS);
+        let is_undefined = |unit: Unit| match units.reg(unit) {
+            Some(reg) => lists_live_ins && !defined.contains(reg),
+            None => unit.is_storage(),
+        };
+        let holds = |claim: &&Claim<W>| {
+            let Subject { units: [new, old], debt, .. } = claim.subject;
+            is_undefined(old) || debt == Debt::NONE && new == old.entry_of().unwrap_or(old)
+        };
+        claims.iter().find(|claim| !holds(claim)).map_or(Ok(()), |claim| Err(self.blame(claim)))
+    }
+}

@@ -1,0 +1,445 @@
+//! What each kind of operation does to the claims that pass it, going backwards.
+
+use super::claims::{Claim, Loss, Numbers, Subject, Trail, Writer};
+use super::detours::{Debt, Detour, Part};
+use super::{Problem, Prover};
+use crate::check::lanes::LaneSet;
+use crate::check::program::{Kind, Op, Program, Reach, Side, Span, Writes};
+use crate::check::units::Unit;
+use crate::check::verdict::{Checked, unmatched};
+use crate::ir::Inst;
+use amdgpu_regs::{Reg, RegSet};
+
+/// The longest chain of operations by which one function may be ahead of the other.
+const MAX_DETOURS: u32 = 12;
+
+/// Each unit of `spans`, with its place among them.
+fn parts(spans: &[Span]) -> impl Iterator<Item = (Part, Span, Unit)> + '_ {
+    spans.iter().zip(0..).flat_map(|(&span, index)| {
+        (0..span.len).map(move |offset| (Part { span: index, offset }, span, span.first.plus(offset.into())))
+    })
+}
+
+impl<'a, const W: usize> Prover<'a, W> {
+    fn program(&self, side: Side) -> &'a Program {
+        if side == Side::After { self.problem.after.program } else { self.problem.before.program }
+    }
+
+    /// Passes an operation that only one function has.
+    #[inline]
+    pub(super) fn alone(&mut self, side: Side, index: u32, first: bool) -> Checked {
+        let op = &self.program(side).ops[index as usize];
+        if op.kind == Kind::MaskRestored && first && side == Side::After {
+            let uses = self.program(side).uses(op);
+            return uses.iter().try_for_each(|&exec| self.read(op.inst, exec, exec));
+        }
+        self.undo(side, op, true)
+    }
+
+    /// Passes an operation that both functions have.
+    #[inline]
+    pub(super) fn both(&mut self, new: u32, old: u32, first: bool) -> Checked {
+        let (after, before) = (self.program(Side::After), self.program(Side::Before));
+        let (new, old) = (&after.ops[new as usize], &before.ops[old as usize]);
+        let (mut is_needed, mut is_left) = (false, new.defs != old.defs);
+        for (new_def, old_def) in after.defs(new).iter().zip(before.defs(old)) {
+            let written = self.written(old, *old_def);
+            is_left |= new_def.len != old_def.len;
+            for units in new_def.units().zip(old_def.units()).map(<[Unit; 2]>::from) {
+                self.claims.visit(Side::Before, units[1], |claim| {
+                    if claim.subject.units == units
+                        && claim.subject.debt == Debt::NONE
+                        && !claim.subject.numbers.foreign
+                    {
+                        is_needed = true;
+                        (claim.lanes, claim.spare) = (claim.lanes - written, LaneSet::EMPTY);
+                    }
+                });
+                self.claims.visit(Side::After, units[0], |_| is_left = true);
+                is_left |= self.claims.mentions(Side::Before, units[1]);
+            }
+        }
+        let is_tentative = !self.doubtful.is_empty() && self.doubtful.contains(&new.shape);
+        if is_left {
+            self.undo(Side::After, new, is_tentative)?;
+            self.undo(Side::Before, old, is_tentative)?;
+        }
+        if new.kind == Kind::Return && first {
+            self.claim_callers_registers(new.inst)?;
+        }
+        if matches!(new.kind, Kind::Call | Kind::Return) {
+            self.clobber(Side::After, new)?;
+            self.clobber(Side::Before, old)?;
+        }
+        if if is_tentative { is_needed } else { first } {
+            if new.uses < old.uses {
+                return Err(unmatched(
+                    self.problem.after.function,
+                    Some(new.inst),
+                    "lacks an operand of the input",
+                ));
+            }
+            for (&new_use, &old_use) in after.uses(new).iter().zip(before.uses(old)) {
+                self.read(new.inst, new_use, old_use)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Claims that an operand of `reader` has the input's value.
+    #[inline]
+    fn read(&mut self, reader: Inst, new: Span, old: Span) -> Checked {
+        let lanes = &self.stretch;
+        let (lanes, spare) = match old.reach {
+            Reach::Nothing | Reach::Mask => return Ok(()),
+            Reach::Scalar => (lanes.all, LaneSet::EMPTY),
+            Reach::Natural => (lanes.natural, LaneSet::EMPTY),
+            Reach::Active => (lanes.natural, lanes.active - lanes.natural),
+            Reach::Quad => (lanes.natural, (lanes.active | lanes.helpers) - lanes.natural),
+            Reach::Wave => (lanes.natural, lanes.all - lanes.natural),
+        };
+        for offset in 0..old.len {
+            let unit = if offset < new.len { new.first.plus(offset.into()) } else { Unit::LOST };
+            let mut claim = new_claim(reader, [unit, old.first.plus(offset.into())], lanes, spare);
+            if new.reach == Reach::Nothing {
+                claim = self.lose(claim, Writer { inst: reader, unit, loss: Some(Loss::Undefined) });
+            }
+            self.add(claim)?;
+        }
+        Ok(())
+    }
+
+    fn claim_callers_registers(&mut self, exit: Inst) -> Checked {
+        let Problem { after, units, contract, .. } = self.problem;
+        let results: RegSet = after
+            .function
+            .reg_operands(exit)
+            .filter(|operand| operand.is_implicit())
+            .filter_map(|operand| operand.phys())
+            .collect();
+        let (all, active) = (self.stretch.all, self.stretch.active);
+        let kept = contract.kept - (results - contract.linkage);
+        for reg in ((kept | contract.kept_when_inactive) & after.program.written).iter() {
+            let lanes =
+                match (kept.contains(reg), reg.is_scalar() || contract.kept_when_inactive.contains(reg)) {
+                    (true, true) => all,
+                    (true, false) => active,
+                    (false, _) => all - active,
+                };
+            for unit in units.all_of(reg) {
+                self.add(new_claim(exit, [unit, unit.at_entry()], lanes, LaneSet::EMPTY))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes what a call does to the registers that its mask doesn't preserve. A callee leaves
+    /// inactive lanes alone.
+    fn clobber(&mut self, side: Side, call: &Op) -> Checked {
+        let Problem { before, after, units, reserved, .. } = self.problem;
+        let function = if side == Side::After { after.function } else { before.function };
+        let Some(preserved) =
+            function.operands(call.inst).iter().find_map(|&operand| function.preserved_by(operand))
+        else {
+            return Ok(());
+        };
+        let numbered = (!preserved - *reserved) - RegSet::of(&[Reg::new(amdgpu_regs::File::Special, 0, 64)]);
+        let whole_wave: RegSet = function.info.wwm_reserved_regs.iter().copied().collect();
+        let clobbered = numbered | (whole_wave - preserved) | RegSet::of(&[Reg::VCC, Reg::SCC, Reg::M0]);
+        for reg in clobbered.iter() {
+            let reach = if reg.is_vector() { Reach::Active } else { Reach::Scalar };
+            for unit in units.all_of(reg) {
+                if self.claims.mentions(side, unit) {
+                    self.take(side, call, Span { first: unit, len: 1, reach }, unit);
+                    self.spoil(side, call, unit, 0, Loss::Overwritten);
+                    self.put_back()?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The lanes in which `op` writes `def`, whatever their numbers.
+    #[inline]
+    fn written(&self, op: &Op, def: Span) -> LaneSet<W> {
+        match op.writes {
+            Writes::Active if def.is_vector() => self.stretch.active,
+            Writes::Inactive if def.is_vector() => self.stretch.all - self.stretch.active,
+            _ => self.stretch.all,
+        }
+    }
+
+    /// Moves to `met` what the claims say about the lanes of `unit` that `op` writes.
+    fn take(&mut self, side: Side, op: &Op, def: Span, unit: Unit) {
+        let written =
+            if matches!(op.kind, Kind::WriteLane(_)) { self.stretch.all } else { self.written(op, def) };
+        let is_partial = def.is_vector()
+            && matches!(op.writes, Writes::Active | Writes::Inactive)
+            && !matches!(op.kind, Kind::WriteLane(_));
+        let (start, end) = match (op.kind, op.writes) {
+            (Kind::WriteLane(lane), _) => (lane, lane + 1),
+            (_, Writes::First(count)) if def.is_vector() => (0, count),
+            _ => (Numbers::ALL.start, Numbers::ALL.end),
+        };
+        let (first, met) = (self.met.len(), &mut self.met);
+        let mut others = Vec::new();
+        self.claims.visit(side, unit, |claim| {
+            let numbers = claim.subject.numbers;
+            let Some(inside) = numbers.within(start, end) else { return };
+            if side == Side::After && numbers.foreign && is_partial {
+                // The lane may be on or off, so both outcomes must hold.
+                return met.push(*claim);
+            }
+            let numbered = |numbers| Claim { subject: Subject { numbers, ..claim.subject }, ..*claim };
+            met.push(numbered(inside).only(written));
+            if inside != numbers {
+                others.extend(
+                    [numbers.within(0, start), numbers.within(end, u8::MAX)]
+                        .into_iter()
+                        .flatten()
+                        .map(numbered),
+                );
+            }
+            claim.release(written);
+            match side {
+                Side::Before => claim.spare = LaneSet::EMPTY,
+                Side::After if op.kind == Kind::Copy && claim.unit(Side::After) != Unit::LOST => {
+                    claim.trail.writer =
+                        claim.trail.writer.or(Some(Writer { inst: op.inst, unit, loss: None }));
+                }
+                Side::After => {}
+            }
+        });
+        others.into_iter().for_each(|claim| self.claims.insert(claim));
+        let mut index = 0..;
+        self.met.retain(|claim| index.next() < Some(first) || !claim.is_empty());
+    }
+
+    /// Passes the writes of `op`. With `may_detour`, a claim may go on through its sources.
+    #[inline]
+    fn undo(&mut self, side: Side, op: &Op, may_detour: bool) -> Checked {
+        let program = self.program(side);
+        let defs = program.defs(op);
+        if defs.iter().any(|def| def.units().any(|unit| self.claims.mentions(side, unit))) {
+            return self.undo_writes(side, op, may_detour);
+        }
+        Ok(())
+    }
+
+    fn undo_writes(&mut self, side: Side, op: &Op, may_detour: bool) -> Checked {
+        let program = self.program(side);
+        let mut sources =
+            program.uses(op).iter().flat_map(|&span| span.units().map(move |unit| (span, unit)));
+        for (part, def, unit) in parts(program.defs(op)) {
+            let source = sources.next().filter(|(span, _)| span.reach != Reach::Nothing);
+            let first = self.met.len();
+            if self.claims.mentions(side, unit) {
+                self.take(side, op, def, unit);
+            }
+            match (op.kind, source) {
+                _ if first == self.met.len() => {}
+                (Kind::Copy, Some((span, source))) => self.rename(side, source, first, span.is_vector()),
+                (Kind::WriteLane(_), Some((_, source))) if side == Side::After => {
+                    self.leave_lane(op, unit, source, first)
+                }
+                (Kind::ReadLane(lane), Some((_, source))) if side == Side::After => {
+                    self.enter_lane(lane, source, first)
+                }
+                (Kind::EarlyClobber, _) => self.spoil(side, op, unit, first, Loss::EarlyClobber),
+                (Kind::Copy | Kind::Undefine, _) | (Kind::WriteLane(_), None) => {
+                    self.spoil(side, op, unit, first, Loss::Undefined)
+                }
+                _ => {
+                    for claim in self.met.split_off(first) {
+                        self.computed(side, op, part, def, claim, may_detour)?;
+                    }
+                }
+            }
+        }
+        self.put_back()
+    }
+
+    fn put_back(&mut self) -> Checked {
+        while let Some(claim) = self.met.pop() {
+            self.add(claim)?;
+        }
+        Ok(())
+    }
+
+    fn rename(&mut self, side: Side, source: Unit, first: usize, is_vector: bool) {
+        for claim in &mut self.met[first..] {
+            *claim = claim.about(side, source);
+            if side == Side::After && !is_vector {
+                claim.subject.numbers = Numbers::ALL;
+            }
+        }
+    }
+
+    /// Makes the claims from `first` on, which are about a scalar, claims about one lane of `vector`.
+    fn enter_lane(&mut self, lane: u8, vector: Unit, first: usize) {
+        for claim in &mut self.met[first..] {
+            // If the input's side is a scalar too, any lane can be followed: let it be this one.
+            let foreign = claim.subject.debt != Debt::NONE || claim.lanes != self.stretch.all;
+            claim.subject.numbers = Numbers { start: lane, end: lane + 1, foreign };
+            *claim = claim.about(Side::After, vector);
+        }
+    }
+
+    fn leave_lane(&mut self, op: &Op, unit: Unit, scalar: Unit, first: usize) {
+        for claim in &mut self.met[first..] {
+            let writer = Writer { inst: op.inst, unit, loss: Some(Loss::Overwritten) };
+            claim.trail.writer = Some(writer);
+            claim.subject.numbers = Numbers::ALL;
+            *claim = claim.about(Side::After, scalar);
+        }
+    }
+
+    /// The claims from `first` on are about a unit that gets no useful value here.
+    fn spoil(&mut self, side: Side, op: &Op, unit: Unit, first: usize, loss: Loss) {
+        if side == Side::Before {
+            return self.met.truncate(first);
+        }
+        for index in first..self.met.len() {
+            // Marking a register as undefined doesn't change it, and no later pass knows the caller's values.
+            if !self.is_marker(op, &self.met[index]) {
+                self.met[index] =
+                    self.lose(self.met[index], Writer { inst: op.inst, unit, loss: Some(loss) });
+            }
+        }
+    }
+
+    fn is_marker(&self, op: &Op, claim: &Claim<W>) -> bool {
+        claim.unit(Side::Before).entry_of().is_some()
+            && self.problem.after.function.opcode(op.inst) == amdgpu_opcodes::op::IMPLICIT_DEF
+    }
+
+    /// `claim`, now that its allocated side is known to hold something else. It can still be settled
+    /// if the input's side is undefined.
+    pub(super) fn lose(&self, mut claim: Claim<W>, writer: Writer) -> Claim<W> {
+        if claim.trail.writer.is_none_or(|known| known.loss.is_some())
+            || writer.loss != Some(Loss::Overwritten)
+        {
+            claim.trail.writer = Some(writer);
+        }
+        if self.owes(Side::After, &claim).is_some() {
+            claim.subject.debt = Debt::NONE;
+        }
+        claim.subject.numbers = Numbers::ALL;
+        claim.about(Side::After, Unit::LOST)
+    }
+
+    /// The detour that `side` must take next for `claim`, if it is behind.
+    fn owes(&self, side: Side, claim: &Claim<W>) -> Option<Detour> {
+        self.debts.oldest(claim.subject.debt).filter(|detour| detour.side != side)
+    }
+
+    /// `claim` is about the `result` of the computation `op`, which the other function doesn't match here.
+    fn computed(
+        &mut self,
+        side: Side,
+        op: &Op,
+        result: Part,
+        def: Span,
+        claim: Claim<W>,
+        may_detour: bool,
+    ) -> Checked {
+        let uses = self.program(side).uses(op);
+        let mut loss = Loss::Overwritten;
+        if let Some(detour) = self.owes(side, &claim) {
+            if op.is_pure()
+                && (detour.shape, detour.result) == (op.shape, result)
+                && op.writes == Writes::Active
+            {
+                let Some(part) = detour.source else { return Ok(()) };
+                let span = uses[usize::from(part.span)];
+                let mut claim = claim.about(side, span.first.plus(part.offset.into()));
+                claim.subject.debt = self.debts.repay(claim.subject.debt);
+                self.source(side, op, span, claim);
+                return Ok(());
+            }
+        } else if may_detour
+            && op.is_pure()
+            && op.writes == Writes::Active
+            && claim.unit(side.other()).is_storage()
+        {
+            if self.debts.len(claim.subject.debt) < MAX_DETOURS && self.fuel > 0 {
+                self.fuel -= 1;
+                self.detour(side, op, result, def, claim);
+                return Ok(());
+            }
+            loss = Loss::TooDeep;
+        }
+        let writer = Writer { inst: op.inst, unit: claim.unit(side), loss: Some(loss) };
+        match (side, loss) {
+            (Side::After, _) => self.met.push(self.lose(claim, writer)),
+            (Side::Before, Loss::TooDeep) => return Err(self.too_deep(&claim)),
+            (Side::Before, _) => return Err(self.blame(&claim)),
+        }
+        Ok(())
+    }
+
+    /// Goes on with each source of `op`, and with the claim that the other function has the same operation.
+    fn detour(&mut self, side: Side, op: &Op, result: Part, def: Span, mut claim: Claim<W>) {
+        if side == Side::After {
+            claim.subject.numbers = Numbers::ALL;
+            let writer = Writer { inst: op.inst, unit: claim.unit(side), loss: Some(Loss::Overwritten) };
+            claim.trail.writer = claim.trail.writer.or(Some(writer));
+        }
+        let debt = claim.subject.debt;
+        let detour = |source| Detour { side, shape: op.shape, result, source };
+        claim.subject.debt = self.debts.add(debt, detour(None));
+        self.met.push(claim.about(side, Unit::ANY));
+        for (part, span, unit) in parts(self.program(side).uses(op)) {
+            // A vector result doesn't depend on which other lanes run. A scalar one depends on all that do.
+            if span.reach == Reach::Mask && def.is_vector() {
+                continue;
+            }
+            let mut claim = claim.about(side, unit);
+            if span.is_vector() && !def.is_vector() {
+                (claim.lanes, claim.spare) = (self.stretch.active, LaneSet::EMPTY);
+            }
+            claim.subject.debt = self.debts.add(debt, detour(Some(part)));
+            self.source(side, op, span, claim);
+        }
+    }
+
+    /// Goes on with `claim`, which is now about a unit of the source `span`.
+    fn source(&mut self, side: Side, op: &Op, span: Span, claim: Claim<W>) {
+        match (span.reach, side) {
+            (Reach::Nothing, Side::Before) => {}
+            (Reach::Nothing, Side::After) => {
+                let writer = Writer { inst: op.inst, unit: claim.unit(side), loss: Some(Loss::Undefined) };
+                self.met.push(self.lose(claim, writer));
+            }
+            _ => self.met.push(claim),
+        }
+    }
+
+    /// Opens `claim`, unless it can be decided at once.
+    #[inline]
+    fn add(&mut self, claim: Claim<W>) -> Checked {
+        let [new, old] = claim.subject.units;
+        if claim.is_empty() {
+            return Ok(());
+        }
+        if !(new.is_storage() && old.is_storage()) {
+            let is_stuck = |side: Side| !claim.unit(side).is_storage() && self.owes(side, &claim).is_some();
+            if !new.is_storage() && !old.is_storage() || is_stuck(Side::Before) {
+                let holds = new == old && claim.subject.debt == Debt::NONE;
+                return if holds { Ok(()) } else { Err(self.blame(&claim)) };
+            }
+        }
+        self.claims.insert(claim);
+        Ok(())
+    }
+}
+
+fn new_claim<const W: usize>(
+    reader: Inst,
+    units: [Unit; 2],
+    lanes: LaneSet<W>,
+    spare: LaneSet<W>,
+) -> Claim<W> {
+    let subject = Subject { units, debt: Debt::NONE, numbers: Numbers::ALL };
+    Claim { subject, lanes, spare, trail: Trail { reader, reads: units, writer: None } }
+}

@@ -1,0 +1,189 @@
+//! Numbers for everything that can hold a value, shared by the two functions.
+
+use crate::ir::{EntityRef, Function, Slot, VReg};
+use amdgpu_regs::{File, Reg, SubReg};
+use rustc_hash::FxHashMap;
+
+/// A dword (a half, in functions with 16-bit registers) of a register or a spill slot, or a value
+/// that lives nowhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Unit(u32);
+
+const CONSTANT: u32 = 1 << 30;
+const AT_ENTRY: u32 = 2 << 30;
+const MARKER: u32 = 3 << 30;
+
+impl Unit {
+    /// Stands where a value plays no part.
+    pub const ANY: Self = Self(MARKER);
+    /// Some value other than the one that is needed.
+    pub const LOST: Self = Self(MARKER + 1);
+    /// A mask with no lane.
+    pub const NO_LANES: Self = Self(MARKER + 2);
+    /// A mask with every lane.
+    pub const ALL_LANES: Self = Self(MARKER + 3);
+
+    /// Whether instructions can write it.
+    pub fn is_storage(self) -> bool {
+        self.0 < CONSTANT
+    }
+
+    /// Its index among the units of storage.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// The unit `offset` places on.
+    pub fn plus(self, offset: u32) -> Self {
+        Self(self.0 + offset)
+    }
+
+    /// The value that this unit has when the function is entered.
+    pub fn at_entry(self) -> Self {
+        Self(self.0 | AT_ENTRY)
+    }
+
+    /// The unit whose value at entry this is.
+    pub fn entry_of(self) -> Option<Self> {
+        (self.0 & MARKER == AT_ENTRY).then_some(Self(self.0 & !MARKER))
+    }
+}
+
+/// What a number is counted from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Base {
+    /// Nothing: it is a plain number.
+    Zero,
+}
+
+/// A value that is the same wherever it is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Constant {
+    /// What it is counted from.
+    pub base: Base,
+    /// The number.
+    pub bits: u32,
+}
+
+/// The numbering: physical registers, then the input's virtual registers, then spill memory.
+pub struct Units {
+    /// How far a count of halves is shifted right to count units.
+    shift: u32,
+    vreg_starts: Vec<u32>,
+    count: u32,
+    memory: FxHashMap<(Slot, u32), Unit>,
+    constants: FxHashMap<Constant, Unit>,
+}
+
+/// Each file's first half, and the total.
+const FILE_STARTS: [u32; File::ALL.len() + 1] = {
+    let mut starts = [0; File::ALL.len() + 1];
+    let mut file = 0;
+    while file < File::ALL.len() {
+        starts[file + 1] = starts[file] + 2 * File::ALL[file].capacity() as u32;
+        file += 1;
+    }
+    starts
+};
+
+impl Units {
+    /// Numbers the registers of `before`, by halves or by dwords.
+    pub fn new(before: &Function, halves: bool) -> Self {
+        let shift = u32::from(!halves);
+        let mut count = FILE_STARTS[File::ALL.len()] >> shift;
+        let mut vreg_starts = Vec::with_capacity(before.vregs.len() + 1);
+        for vreg in before.vregs.values() {
+            vreg_starts.push(count);
+            let halves = vreg.class.map_or(0, |class| before.target.class(class).halves());
+            count += u32::from(halves).div_ceil(1 << shift);
+        }
+        vreg_starts.push(count);
+        Self { shift, vreg_starts, count, memory: FxHashMap::default(), constants: FxHashMap::default() }
+    }
+
+    /// How many units of storage there are.
+    pub fn count(&self) -> usize {
+        self.count as usize
+    }
+
+    /// The bytes in a unit.
+    pub fn bytes(&self) -> u32 {
+        2 << self.shift
+    }
+
+    /// How many units make `halves` halves.
+    pub fn in_halves(&self, halves: u16) -> u8 {
+        ((u32::from(halves) + self.shift) >> self.shift) as u8
+    }
+
+    /// The first unit of `reg`.
+    pub fn of_reg(&self, reg: Reg) -> Unit {
+        Unit((FILE_STARTS[reg.file() as usize] + u32::from(reg.first_half())) >> self.shift)
+    }
+
+    /// Every unit of `reg`.
+    pub fn all_of(&self, reg: Reg) -> impl Iterator<Item = Unit> + use<> {
+        let first = self.of_reg(reg);
+        (0..u32::from(self.in_halves(reg.halves()))).map(move |offset| first.plus(offset))
+    }
+
+    /// The first unit and the number of units of a part of `vreg`; `None` if it has no such part.
+    pub fn of_vreg(&self, vreg: VReg, sub: SubReg) -> Option<(Unit, u8)> {
+        let (start, end) = (*self.vreg_starts.get(vreg.index())?, *self.vreg_starts.get(vreg.index() + 1)?);
+        let first = start + (u32::from(sub.first_half()) >> self.shift);
+        let len = if sub.is_whole() { (end - start) as u8 } else { self.in_halves(sub.halves()) };
+        (len > 0 && first + u32::from(len) <= end).then_some((Unit(first), len))
+    }
+
+    /// The unit at byte `offset` of `slot`.
+    pub fn of_memory(&mut self, slot: Slot, offset: u32) -> Unit {
+        *self.memory.entry((slot, offset)).or_insert_with(|| {
+            self.count += 1;
+            Unit(self.count - 1)
+        })
+    }
+
+    /// The unit that stands for `constant`.
+    pub fn of_constant(&mut self, constant: Constant) -> Unit {
+        let next = Unit(CONSTANT + self.constants.len() as u32);
+        *self.constants.entry(constant).or_insert(next)
+    }
+
+    /// The physical register that `unit` is.
+    pub fn reg(&self, unit: Unit) -> Option<Reg> {
+        if unit.0 >= self.vreg_starts[0] {
+            return None;
+        }
+        let half = unit.0 << self.shift;
+        let file = File::ALL.into_iter().rfind(|&file| FILE_STARTS[file as usize] <= half)?;
+        Some(Reg::from_halves(file, (half - FILE_STARTS[file as usize]) as u16, 1 << self.shift))
+    }
+
+    /// Whether `unit` is a part of a virtual register.
+    pub fn is_virtual(&self, unit: Unit) -> bool {
+        (self.vreg_starts[0]..self.vreg_starts[self.vreg_starts.len() - 1]).contains(&unit.0)
+    }
+
+    /// `unit` as MIR would spell it.
+    pub fn name(&self, unit: Unit) -> String {
+        if let Some(reg) = self.reg(unit) {
+            return format!("${}", reg.mir_name());
+        }
+        if let Some(unit) = unit.entry_of() {
+            return format!("the caller's {}", self.name(unit));
+        }
+        if self.is_virtual(unit) {
+            let index = self.vreg_starts.partition_point(|&start| start <= unit.0) - 1;
+            let (start, end) = (self.vreg_starts[index], self.vreg_starts[index + 1]);
+            let part = SubReg::from_halves(((unit.0 - start) << self.shift) as u16, 1 << self.shift);
+            return if end - start == 1 { format!("%{index}") } else { format!("%{index}.{part}") };
+        }
+        if let Some((&(slot, offset), _)) = self.memory.iter().find(|&(_, &known)| known == unit) {
+            return format!("{slot}+{offset}");
+        }
+        match self.constants.iter().find(|&(_, &known)| known == unit) {
+            Some((Constant { base: Base::Zero, bits }, _)) => format!("the constant {}", *bits as i32),
+            None => "another value".into(),
+        }
+    }
+}
