@@ -86,7 +86,12 @@ impl Emitter<'_> {
         if let Some(base) = known {
             return access(self, through(base.reg));
         }
-        if let Some(reg) = self.find_free(File::Sgpr, 1) {
+        // Nothing overwrites an idle stack pointer, so a base lasts longest there.
+        let lasting = self
+            .pointers
+            .idle_stack_pointer
+            .filter(|&reg| reg.index() < self.sgpr_count && !self.is_held(reg));
+        if let Some(reg) = lasting.or_else(|| self.find_free(File::Sgpr, 1)) {
             match pointer {
                 Some(pointer) => self.add_to_pointer(reg, pointer, far * scale),
                 None => _ = self.move_scalar(reg, Operand::Imm(far * scale)),

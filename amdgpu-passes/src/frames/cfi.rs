@@ -90,15 +90,22 @@ impl Emitter<'_> {
         }
     }
 
-    /// The rules for all that the prologue has saved.
-    #[doc(alias = "buildCFIForBlockCSRStore")]
-    pub fn describe_saves(&mut self, saves: &Saves) {
+    /// The rules for the whole-wave registers, which are saved first.
+    pub fn describe_whole_wave_saves(&mut self, saves: &Saves) {
         if !self.options.cfi {
             return;
         }
         for (list, lanes) in [(&saves.inactive_lanes, Lanes::Inactive), (&saves.all_lanes, Lanes::All)] {
             list.iter()
                 .for_each(|&(tuple, slot)| self.describe_in_memory(tuple, tuple.each_dword(), slot, lanes));
+        }
+    }
+
+    /// The rules for all else that the prologue has saved.
+    #[doc(alias = "buildCFIForBlockCSRStore")]
+    pub fn describe_saves(&mut self, saves: &Saves) {
+        if !self.options.cfi {
+            return;
         }
         for &(tuple, home) in &saves.vectors {
             match home {

@@ -43,6 +43,8 @@ pub(super) struct Emitter<'a> {
     /// The emergency slots that are not in use.
     pub emergency: Vec<Slot>,
     pub usable: RegSet,
+    /// The SGPRs that the function needs anyway.
+    pub sgpr_count: u16,
     cursor: Cursor,
     /// What is live at this point, once known.
     live: Option<RegSet>,
@@ -69,6 +71,7 @@ impl<'a> Emitter<'a> {
             far_base: None,
             emergency,
             usable,
+            sgpr_count: 0,
             cursor: Cursor::default(),
             live: None,
             taken: RegSet::EMPTY,
@@ -93,6 +96,11 @@ impl<'a> Emitter<'a> {
         self.live = None;
         self.origin = self.cursor.ahead.last().copied();
         self.origin
+    }
+
+    /// The instruction that comes `distance` after the current one.
+    pub fn peek(&self, distance: usize) -> Option<Inst> {
+        self.cursor.ahead.iter().rev().nth(distance).copied()
     }
 
     /// Starts a sequence at a point where `live` are live.
@@ -126,7 +134,10 @@ impl<'a> Emitter<'a> {
 
     /// The registers that a temporary must not overlap: live, taken, or named by the current instruction.
     pub fn busy(&mut self) -> RegSet {
-        *self.live() | self.taken | self.named_here()
+        let mut busy = *self.live() | self.named_here();
+        // Spill pseudos name the stack pointer whether or not it has a value.
+        self.pointers.idle_stack_pointer.inspect(|&reg| busy.remove(reg));
+        busy | self.taken
     }
 
     pub fn named_here(&self) -> RegSet {

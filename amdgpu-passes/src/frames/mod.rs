@@ -103,6 +103,7 @@ pub fn lower_frame(function: &mut Function, options: &Options) -> Result<FrameSu
 
     let usable = temporaries(function, &survey, &saves, &pointers, &limits, allocatable);
     let mut emitter = Emitter::new(function, &pointers, usable, emergency, *options);
+    emitter.sgpr_count = survey.named.end(File::Sgpr);
     rewrite::rewrite_body(&mut emitter, &survey.frame_blocks)?;
     if emitter.function.attributes.calling_conv.is_entry() {
         entry::emit_entry_prologue(&mut emitter, &survey)?;

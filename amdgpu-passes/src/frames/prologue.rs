@@ -49,6 +49,7 @@ pub(super) fn emit_prologue_and_epilogues(
     } else {
         emitter.transfer_whole_wave_registers(Save, saves)?;
     }
+    emitter.describe_whole_wave_saves(saves);
     emitter.transfer_callee_saved(Save, saves)?;
     emitter.describe_saves(saves);
     if !is_bottom_of_stack(emitter.function) {
@@ -147,7 +148,7 @@ impl Emitter<'_> {
                     self.function[inst].flags = self.flags;
                     self.push(inst);
                 }
-                ScalarHome::Memory(slot) => self.transfer_scalar(direction, reg, slot)?,
+                ScalarHome::Memory(slot) => self.transfer_scalars(direction, &[(reg, slot)])?,
             }
         }
         for &(reg, home) in &saves.vectors {

@@ -8,7 +8,8 @@ use super::vector_spill::Transfer;
 use crate::Result;
 use crate::ir::{AnyReg, Block, Inst, InstFlags, Operand, RegFlags, SlotKind};
 use crate::limits::STACK_ALIGNMENT;
-use amdgpu_opcodes::{SpillFile, op};
+use amdgpu_opcodes::{SpillDirection, SpillFile, op};
+use amdgpu_regs::Reg;
 
 pub(super) fn rewrite_body(emitter: &mut Emitter, blocks: &[Block]) -> Result<()> {
     for &block in blocks {
@@ -46,29 +47,49 @@ pub(super) fn rewrite_body(emitter: &mut Emitter, blocks: &[Block]) -> Result<()
 
 impl Emitter<'_> {
     fn lower_spill(&mut self, inst: Inst, spill: SpillAccess) -> Result<()> {
-        let reg = spill.register.phys().ok_or_else(|| self.error("a spill needs a register"))?;
-        let object = &self.function.frame.objects[spill.slot];
-        let inside =
-            spill.offset >= 0 && spill.offset + i64::from(spill.kind.bits / 8) <= i64::from(object.size);
-        if !inside || object.kind == SlotKind::Dead {
-            return Err(self.error("the spill lies outside its slot"));
-        }
-        if reg.bits() != spill.kind.bits || reg.is_vector() == (spill.kind.file == SpillFile::Sgpr) {
-            return Err(self.error(format_args!("{reg} is not of the kind that this spills")));
-        }
-        if spill.is_store() && spill.register.flags.contains(RegFlags::UNDEF) {
-            return Ok(());
-        }
+        let Some(reg) = self.spilled_register(inst, spill)? else { return Ok(()) };
         let place = Place { slot: spill.slot, offset: spill.offset };
         let transfer = Transfer {
             last_use: is_last_use(self.function, inst),
             ..Transfer::new(spill.kind.direction, reg, place)
         };
         match spill.kind.file {
-            SpillFile::Sgpr => self.transfer_scalar(spill.kind.direction, reg, spill.slot),
+            SpillFile::Sgpr => self.lower_scalar_spills(spill.kind.direction),
             SpillFile::WwmVgpr | SpillFile::WwmAv => self.transfer_all_lanes(transfer),
             SpillFile::Vgpr | SpillFile::Agpr | SpillFile::Av => self.transfer(transfer),
         }
+    }
+
+    /// Lowers the run of scalar saves, or of scalar restores, that starts here.
+    fn lower_scalar_spills(&mut self, direction: SpillDirection) -> Result<()> {
+        let (mut tuples, mut length) = (Vec::new(), 0);
+        while let Some(inst) = self.peek(length)
+            && let Some(spill) = SpillAccess::of(self.function, inst)
+            && (spill.kind.file, spill.kind.direction) == (SpillFile::Sgpr, direction)
+        {
+            tuples.extend(self.spilled_register(inst, spill)?.map(|reg| (reg, spill.slot)));
+            length += 1;
+        }
+        self.transfer_scalars(direction, &tuples)?;
+        (1..length).for_each(|_| _ = self.next_inst());
+        Ok(())
+    }
+
+    /// The register of a well-formed spill; `None` if there is nothing to save.
+    fn spilled_register(&self, inst: Inst, spill: SpillAccess) -> Result<Option<Reg>> {
+        let object = &self.function.frame.objects[spill.slot];
+        let inside =
+            spill.offset >= 0 && spill.offset <= i64::from(object.size) - i64::from(spill.kind.bits / 8);
+        if !inside || object.kind == SlotKind::Dead {
+            return Err(self.function.error_at(inst, "the spill lies outside its slot"));
+        }
+        let is_scalar = spill.kind.file == SpillFile::Sgpr;
+        let reg =
+            spill.register.phys().filter(|reg| reg.bits() == spill.kind.bits && reg.is_scalar() == is_scalar);
+        let reg = reg.ok_or_else(|| {
+            self.function.error_at(inst, "the register is not of the kind that this spills")
+        })?;
+        Ok((!spill.is_store() || !spill.register.flags.contains(RegFlags::UNDEF)).then_some(reg))
     }
 
     /// Stack arguments lie at the stack pointer, in the callee's frame. Only a call sequence that asks

@@ -29,36 +29,41 @@ enum Debt {
 }
 
 impl Emitter<'_> {
-    /// Saves the SGPRs `reg` in `slot`, or restores them from it.
+    /// Saves each of the SGPR tuples in its slot, or restores it. They share one carrier.
     #[doc(alias = "spillSGPR", alias = "restoreSGPR")]
-    pub fn transfer_scalar(&mut self, direction: SpillDirection, reg: Reg, slot: Slot) -> Result<()> {
+    pub fn transfer_scalars(&mut self, direction: SpillDirection, tuples: &[(Reg, Slot)]) -> Result<()> {
         let (carrier, emergency) = self.pick_carrier()?;
-        let undefined = !self.live().overlaps(carrier);
-        let put_aside = Transfer { partial: undefined, ..Transfer::new(Save, carrier, emergency) };
-        let take_back = Transfer::new(Restore, carrier, emergency);
-        let own = Transfer::new(direction, carrier, slot);
-        let (before, after): (&[Transfer], &[Transfer]) = match direction {
-            Save => (&[put_aside], &[own, take_back]),
-            Restore => (&[put_aside, own], &[take_back]),
-        };
-
+        let mut undefined = !self.live().overlaps(carrier);
         let widened = std::mem::replace(&mut self.widened, true);
-        self.hold(reg);
+        tuples.iter().for_each(|&(reg, _)| self.hold(reg));
         let keeper = self.take_exec_keeper();
         if let Some(keeper) = keeper {
-            self.set_exec_saving(keeper, if reg.dwords() < 32 { (1 << reg.dwords()) - 1 } else { -1 });
+            let lanes = tuples.iter().map(|(reg, _)| reg.dwords()).max().unwrap_or(1);
+            self.set_exec_saving(keeper, if lanes < 32 { (1 << lanes) - 1 } else { -1 });
         }
-        self.transfer_each(before, keeper.is_none())?;
-        for (lane, sgpr) in reg.each_dword().enumerate() {
-            let lane = SpillLane { vgpr: carrier, lane: lane as u8 };
-            let inst = lane.build(self.function, direction, sgpr, reg, undefined && lane.lane == 0);
-            self.push(inst);
+
+        // Accesses wait until a lane move needs them, since without a keeper each batch flips EXEC.
+        let mut pending = vec![Transfer { partial: undefined, ..Transfer::new(Save, carrier, emergency) }];
+        for &(reg, slot) in tuples {
+            let own = Transfer::new(direction, carrier, slot);
+            pending.extend((direction == Restore).then_some(own));
+            self.transfer_each(&std::mem::take(&mut pending), keeper.is_none())?;
+            for (lane, sgpr) in (0..).zip(reg.each_dword()) {
+                let first = std::mem::take(&mut undefined);
+                let inst =
+                    SpillLane { vgpr: carrier, lane }.build(self.function, direction, sgpr, reg, first);
+                self.push(inst);
+            }
+            pending.extend((direction == Save).then_some(own));
         }
-        self.transfer_each(after, keeper.is_none())?;
-        if let Some(keeper) = keeper {
-            self.restore_exec(keeper);
+        pending.push(Transfer::new(Restore, carrier, emergency));
+        self.transfer_each(&pending, keeper.is_none())?;
+        match keeper {
+            Some(keeper) => self.restore_exec(keeper),
+            None if tuples.len().is_multiple_of(2) => self.flip_exec()?,
+            None => {}
         }
-        self.release(reg);
+        tuples.iter().for_each(|&(reg, _)| self.release(reg));
         self.release(carrier);
         self.emergency.push(emergency);
         self.widened = widened;
