@@ -1,6 +1,8 @@
 //! The tests of the library, in one binary.
 
+mod calls;
 mod clean_up;
+mod frames;
 mod generic;
 mod late_branches;
 mod live_regs;

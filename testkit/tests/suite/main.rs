@@ -2,6 +2,7 @@
 
 mod builder;
 mod executor;
+mod frames;
 mod generated;
 mod known_faults;
 
