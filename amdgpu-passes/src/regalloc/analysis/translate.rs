@@ -297,7 +297,8 @@ impl Translator<'_> {
         }
         let early = writes && (several || reg.flags.contains(RegFlags::EARLY_CLOBBER));
         let operand = u16::from(!writes);
-        let parts = if phys.halves() <= 2 { 1 } else { phys.dwords() };
+        let is_whole = phys.halves() <= 2 || phys.halves() == 4 && self.bank.usable.contains(phys);
+        let parts = if is_whole { 1 } else { phys.dwords() };
         for part in (0..parts).map(|dword| if parts == 1 { phys } else { phys.dword(dword) }) {
             let Some(place) = self.bank.place_of(part).filter(|_| self.bank.usable.overlaps(part)) else { continue };
             let starts = Starts { first: place as i16, last: place as i16, step: 1, vcc: false };
