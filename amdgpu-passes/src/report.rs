@@ -36,6 +36,22 @@ pub struct PerFile {
     pub agprs: u16,
 }
 
+impl PerFile {
+    /// The number for `file`. Every scalar file counts as the SGPRs.
+    pub fn of(mut self, file: amdgpu_regs::File) -> u16 {
+        *self.of_mut(file)
+    }
+
+    /// The number for `file`, for changing.
+    pub fn of_mut(&mut self, file: amdgpu_regs::File) -> &mut u16 {
+        match file {
+            amdgpu_regs::File::Vgpr => &mut self.vgprs,
+            amdgpu_regs::File::Agpr => &mut self.agprs,
+            _ => &mut self.sgprs,
+        }
+    }
+}
+
 /// The outcome for one function.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct FunctionReport {

@@ -1,6 +1,7 @@
 //! How many registers a function may have, and how many it should try to make do with.
 
 use super::files::Capacity;
+use crate::Result;
 use crate::ir::Function;
 use crate::limits::Limits;
 use crate::report::PerFile;
@@ -20,13 +21,29 @@ pub struct Budget {
     /// Whether the function's own registers decide its occupancy.
     is_entry: bool,
     stress: Stress,
+    /// The occupancy that the caller has asked for.
+    waves: Option<u16>,
 }
 
 impl Budget {
     /// The budget with as many VGPRs as the function may have.
-    pub fn new(function: &Function, options: &Options) -> Self {
+    pub fn new(function: &Function, options: &Options) -> Result<Self> {
         let limits = Limits::of(function).with_dynamic_lds(options.dynamic_lds);
+        let waves = options.occupancy.map(|waves| u16::try_from(waves).unwrap_or(u16::MAX));
+        if let Some(waves) = waves.filter(|&waves| function.info.is_entry_function && (waves == 0 || waves > limits.max_occupancy())) {
+            let most = limits.max_occupancy();
+            let obstacle = match most {
+                _ if most == function.target.hardware().max_waves || waves == 0 => format!("{} holds", function.target.name()),
+                _ if most == limits.lds_waves().max => {
+                    let (lds, group) = (function.info.lds_size.saturating_add(options.dynamic_lds), limits.work_group_size().1);
+                    format!("work-groups of up to {group} items with {lds} bytes of LDS allow")
+                }
+                _ => "its amdgpu-waves-per-eu attribute allows".into(),
+            };
+            return Err(function.error(format_args!("an occupancy of {waves} is out of reach: {obstacle} 1 to {most} waves")));
+        }
         let mut budget = Self {
+            waves,
             usable: RegSet::new(),
             callee_saved: limits.callee_saved,
             unified: function.target.has_unified_vector_file(),
@@ -35,23 +52,31 @@ impl Budget {
             limits,
         };
         budget.split(0);
-        budget
+        Ok(budget)
     }
 
     /// Splits a unified file anew, with at least `agprs` AGPRs if the function may choose.
     fn split(&mut self, agprs: u16) {
         self.limits = self.limits.clone().with_agprs(agprs);
         self.usable = RegSet::of(&[Reg::VCC]);
+        let mut most = PerFile { sgprs: self.limits.max_sgprs, vgprs: self.limits.max_vgprs, agprs: self.limits.max_agprs };
+        if let Some(waves) = self.waves {
+            let total = self.limits.vector_budget(waves);
+            let set_aside = if self.unified { agprs.min(most.agprs) } else { 0 };
+            most.sgprs = self.limits.sgpr_budget(waves);
+            most.vgprs = most.vgprs.min(if set_aside > 0 { total.saturating_sub(set_aside) & !3 } else { total });
+            most.agprs = most.agprs.min(if self.unified { total.saturating_sub(most.vgprs.next_multiple_of(4)) } else { total });
+        }
         for (file, stressed) in [(File::Sgpr, self.stress.sgprs), (File::Vgpr, self.stress.vgprs), (File::Agpr, self.stress.agprs)] {
-            self.usable.insert_range(file, 0..self.limits.max(file).min(stressed.unwrap_or(u16::MAX)));
+            self.usable.insert_range(file, 0..most.of(file).min(stressed.unwrap_or(u16::MAX)));
         }
         self.usable -= self.limits.reserved;
     }
 
     /// Sets AGPRs aside for a function that needs `floor`. If both files can't have theirs, they share the shortfall.
     pub fn make_room_for_agprs(&mut self, floor: PerFile, widest: u16) {
-        if floor.agprs > self.limits.max_agprs {
-            let share = u32::from(self.limits.max_vector) * u32::from(floor.agprs) / (u32::from(floor.agprs) + u32::from(floor.vgprs));
+        if floor.agprs > self.usable.end(File::Agpr) {
+            let share = u32::from(self.limits.vector_budget(self.waves.unwrap_or(1))) * u32::from(floor.agprs) / (u32::from(floor.agprs) + u32::from(floor.vgprs));
             self.split(floor.agprs.min((share as u16).max(widest)));
         }
     }
@@ -67,12 +92,25 @@ impl Budget {
         PerFile { sgprs: end(File::Sgpr), vgprs: end(File::Vgpr), agprs: end(File::Agpr) }
     }
 
+    /// The registers that have a job of their own, or that the function may not have.
+    pub fn set_aside(&self) -> RegSet {
+        self.limits.reserved
+    }
+
     pub fn capacity(&self) -> Capacity {
         Capacity { vgprs: self.usable.count(File::Vgpr).into(), agprs: self.usable.count(File::Agpr).into(), unified: self.unified }
     }
 
     pub fn occupancy(&self, registers: PerFile) -> u32 {
         self.limits.occupancy(registers.sgprs, registers.vgprs, registers.agprs).into()
+    }
+
+    /// Fails if `registers` miss the occupancy that the caller has asked for.
+    pub fn check_occupancy(&self, function: &Function, registers: PerFile) -> Result<()> {
+        match self.waves.filter(|&waves| self.is_entry && self.occupancy(registers) < waves.into()) {
+            Some(waves) => Err(function.error(format_args!("an occupancy of {waves} is out of reach: the code itself names higher registers"))),
+            None => Ok(()),
+        }
     }
 
     /// The budgets to try for `file` in a function that needs at least `floor`: one for each occupancy

@@ -46,7 +46,7 @@ pub fn choose_files(
     homes: &mut Homes,
     order: &BlockOrder,
     capacity: Capacity,
-    pinned: &[VReg],
+    pinned: impl Iterator<Item = VReg>,
     notes: &mut Notes,
 ) -> Result<Edits> {
     let mut leaders = Groups::new(function.vregs.len());
@@ -56,7 +56,7 @@ pub fn choose_files(
     }
     let group_of: Vec<u32> = (0..function.vregs.len() as u32).map(|vreg| leaders.leader(vreg)).collect();
     let (mut groups, copies) = weigh(function, homes, order, &group_of);
-    for &vreg in pinned {
+    for vreg in pinned {
         let group = &mut groups[group_of[vreg.index()] as usize];
         (group.file, group.settled) = (usize::from(homes.of(vreg) == Home::Accumulator), true);
     }
@@ -297,7 +297,7 @@ fn legalize_operands(function: &mut Function, homes: &mut Homes, notes: &mut Not
                     let copy = function.build_for(inst, op::COPY, &[Operand::Reg(to), Operand::Reg(from)]);
                     edits.insert(block, at as u32, turn, copy);
                     let what = if operand.is_def() { What::Store } else { What::Load };
-                    notes.push(Note { inst: copy, what, cause: Cause::Pressure(0), trigger: Some(inst), vreg: Some(vreg) });
+                    notes.push(Note { inst: copy, what, cause: Cause::Pressure(0), trigger: Some(inst), part: Some((vreg, operand.sub.channel() + dword)) });
                 }
                 let flags = if operand.is_def() { operand.flags - RegFlags::UNDEF } else { operand.flags };
                 function.operands_mut(inst)[index] = Operand::Reg(RegOperand { reg: stand_in.into(), sub: SubReg::WHOLE, flags, ..operand });

@@ -13,6 +13,7 @@ mod assign;
 mod bank;
 mod budget;
 mod constants;
+mod debug_values;
 mod edits;
 mod files;
 mod finish;
@@ -27,30 +28,60 @@ mod session;
 mod spill;
 mod storage;
 mod tally;
+mod trace;
 mod whole_wave;
+mod wishes;
 
 use crate::ir::Function;
 use crate::report::{FunctionReport, PerFile};
 use crate::{Options, Result};
 use amdgpu_regs::{File, Reg, RegSet};
 use analysis::Analysis;
+use analysis::flow::BlockOrder;
 use bank::{Bank, Home, Homes};
 use budget::Budget;
+use debug_values::Bindings;
 use prepare::Survey;
 use session::Session;
+use wishes::Wishes;
 
 /// Allocates the registers of `function`. After an error it is in no usable state.
 pub fn allocate(function: &mut Function, options: &Options) -> Result<FunctionReport> {
     if function.layout.is_empty() {
         return Err(function.error("the function has no block"));
     }
-    let budget = Budget::new(function, options);
+    let budget = Budget::new(function, options)?;
+    let old_blocks = function.blocks.len();
+    let traced = options.explain.then(|| trace::before(function, &BlockOrder::new(function), &budget.usable)).transpose()?;
     let order = prepare::order_blocks(function);
     let mut homes = Homes::by_class(function);
-    let survey = prepare::prepare(function, &mut homes)?;
+    let mut survey = prepare::prepare(function, &mut homes)?;
+    let bindings = if survey.has_debug_values { Bindings::of(function) } else { Bindings::default() };
+    let wishes = Wishes::new(function, &mut homes, &options.directives)?;
+    survey.has_accumulators |= wishes.pinned().any(|vreg| homes.of(vreg) == Home::Accumulator);
     let report = FunctionReport { name: function.name.clone(), ..FunctionReport::default() };
-    let session = Session { function, homes, order, notes: Vec::new(), callee_saved: budget.callee_saved, stress: options.stress, version: 0 };
-    Allocation { session, budget, survey, report, bound: PerFile::default() }.run()
+    let (callee_saved, stress) = (budget.callee_saved, options.stress);
+    let session = Session { function, homes, order, notes: Vec::new(), callee_saved, stress, wishes, version: 0 };
+    let mut allocation = Allocation { session, budget, survey, report, bound: PerFile::default() };
+    let whole_wave = allocation.run()?;
+
+    let Allocation { session: Session { homes, notes, order, .. }, budget, survey, mut report, bound } = allocation;
+    if !notes.is_empty() {
+        storage::lower_to_memory(function, &homes)?;
+    }
+    let named = finish::finish(function) & (budget.usable | survey.named) - budget.set_aside() | whole_wave;
+    bindings.follow(function, &order, &notes);
+    report.registers = PerFile { sgprs: named.end(File::Sgpr), vgprs: named.end(File::Vgpr), agprs: named.end(File::Agpr) };
+    report.occupancy = budget.occupancy(report.registers);
+    report.spills = tally::count(function, &order, &notes);
+    budget.check_occupancy(function, report.registers)?;
+    tally::enforce(function, &order, &notes, options.deny)?;
+    report.trace = traced.map(|mut traced| {
+        trace::add_events(&mut traced, function, &order, old_blocks, &notes);
+        traced.overhead = trace::overhead(report.registers, bound, &whole_wave, &budget.usable, &survey.named);
+        Box::new(traced)
+    });
+    Ok(report)
 }
 
 struct Allocation<'a> {
@@ -63,7 +94,8 @@ struct Allocation<'a> {
 }
 
 impl Allocation<'_> {
-    fn run(mut self) -> Result<FunctionReport> {
+    /// Allocates all banks, and returns the whole-wave registers.
+    fn run(&mut self) -> Result<RegSet> {
         // The vector pressure comes first: it tells how many SGPRs the function can have for nothing.
         let mut analysis = self.choose_files()?;
         let mut vectors = self.bank(Home::Vector);
@@ -84,16 +116,7 @@ impl Allocation<'_> {
         let budgets = self.budget.steps(File::Vgpr, self.at_least_named(floor));
         self.bound.vgprs = self.session.allocate(&vectors, analysis, &budgets)?;
         self.allocate_accumulators()?;
-
-        let Self { session: Session { function, homes, notes, order, .. }, budget, mut report, .. } = self;
-        if !notes.is_empty() {
-            storage::lower_to_memory(function, &homes)?;
-        }
-        let named = finish::finish(function) & budget.usable | whole_wave;
-        report.registers = PerFile { sgprs: named.end(File::Sgpr), vgprs: named.end(File::Vgpr), agprs: named.end(File::Agpr) };
-        report.occupancy = budget.occupancy(report.registers);
-        report.spills = tally::count(function, &order, &notes);
-        Ok(report)
+        Ok(whole_wave)
     }
 
     fn bank(&self, home: Home) -> Bank {
@@ -102,7 +125,7 @@ impl Allocation<'_> {
 
     /// `floor`, raised to cover the registers that the code names.
     fn at_least_named(&self, floor: PerFile) -> PerFile {
-        let named = self.survey.named & self.budget.usable;
+        let named = (self.survey.named | self.session.wishes.pins().map(|(_, reg)| reg).collect::<RegSet>()) & self.budget.usable;
         let at_least = |count: u16, file: File| count.max(named.end(file));
         PerFile { sgprs: at_least(floor.sgprs, File::Sgpr), vgprs: at_least(floor.vgprs, File::Vgpr), agprs: at_least(floor.agprs, File::Agpr) }
     }
@@ -120,8 +143,8 @@ impl Allocation<'_> {
         } else if analysis.live.peak <= capacity.vgprs || capacity.agprs == 0 {
             return Ok(analysis);
         }
-        let Session { function, homes, order, notes, .. } = &mut self.session;
-        let edits = files::choose_files(function, homes, order, capacity, &[], notes)?;
+        let Session { function, homes, order, notes, wishes, .. } = &mut self.session;
+        let edits = files::choose_files(function, homes, order, capacity, wishes.pinned(), notes)?;
         self.session.apply(edits);
         self.survey.has_accumulators = true;
 
@@ -153,10 +176,10 @@ impl Allocation<'_> {
 
     /// Allocates the whole-wave values and the lanes of spilled SGPRs, and returns their VGPRs.
     fn allocate_whole_wave(&mut self) -> Result<RegSet> {
-        let Session { function, homes, order, callee_saved, stress, .. } = &mut self.session;
+        let Session { function, homes, order, callee_saved, stress, wishes, .. } = &mut self.session;
         let mut taken = RegSet::new();
         if self.survey.has_whole_wave {
-            taken = whole_wave::allocate_values(function, homes, order, &self.survey, &self.budget.usable, callee_saved)?;
+            taken = whole_wave::allocate_values(function, homes, order, &self.survey, &self.budget.usable, callee_saved, wishes)?;
         }
         if homes.any(Home::Lane) {
             let lanes = storage::Lanes::assign(function, homes, order)?;

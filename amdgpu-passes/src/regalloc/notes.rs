@@ -21,7 +21,8 @@ pub struct Note {
     pub cause: Cause,
     /// The instruction that had no room.
     pub trigger: Option<Inst>,
-    pub vreg: Option<VReg>,
+    /// The register that it serves, and the first dword of it that it moves.
+    pub part: Option<(VReg, u16)>,
 }
 
 pub type Notes = Vec<Note>;

@@ -16,11 +16,11 @@ pub struct Survey {
     pub named: RegSet,
     /// The registers that some call which returns overwrites.
     pub clobbered: RegSet,
-    pub has_calls: bool,
     /// Whether a VGPR is used in 16-bit halves.
     pub halves: bool,
     pub has_whole_wave: bool,
     pub has_accumulators: bool,
+    pub has_debug_values: bool,
 }
 
 /// Drops the blocks that the entry doesn't reach, and leaves each block at most one edge that leads back.
@@ -61,6 +61,7 @@ pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
                     _ => {}
                 }
             }
+            survey.has_debug_values |= opcode == op::DBG_VALUE;
             if opcode == op::V_SET_INACTIVE_B32 {
                 // It reads the saved mask, whatever its flag says.
                 function.operands_mut(inst).iter_mut().skip(5).filter_map(Operand::reg_mut).for_each(|mask| mask.flags -= RegFlags::UNDEF);
@@ -108,7 +109,6 @@ impl Survey {
                 }
                 mask @ (Operand::Mask(_) | Operand::CustomMask(_)) if !function.opcode(inst).is_terminator() => {
                     self.clobbered |= !function.preserved_by(mask).unwrap_or_default();
-                    self.has_calls = true;
                 }
                 _ => {}
             }

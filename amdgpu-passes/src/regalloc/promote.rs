@@ -19,7 +19,7 @@ pub fn promote_slots(function: &mut Function, homes: &mut Homes, bank: &Bank, ro
     }
     let analysis = Analysis::new(function, &trial, bank, flow)?;
     let Analysis { flow, program, live } = &analysis;
-    let webs = Webs::new(&analysis, true);
+    let webs = Webs::new(&analysis, &Default::default(), true);
     let mut traffic = vec![0u64; webs.webs.len()];
     let web_of = |access: &super::analysis::program::Access| {
         let is_slot = !access.is_fixed() && homes.of(program.regs[access.reg as usize].vreg) == Home::Scratch;

@@ -134,11 +134,14 @@ fn add_shuffle(
     }
     let mut insts: Vec<Inst> = Vec::new();
     parallel_copy::sequence(function, &copies, &free, scc_live, &mut insts)?;
-    let vreg = |value: ValueId| program.regs.get(live.values[value as usize].reg as usize).map(|run| run.vreg);
+    let part = |value: ValueId| {
+        let value = &live.values[value as usize];
+        program.regs.get(value.reg as usize).map(|run| (run.vreg, (value.unit - run.first) as u16 / bank.per_dword))
+    };
     for &inst in &insts {
         let to = function.operands(inst).first().and_then(|operand| bank.place_of(operand.phys()?));
-        let vreg = moves.iter().find(|step| Some(step.to) == to).and_then(|step| vreg(step.value));
-        notes.push(Note { inst, what: What::Move, cause: shuffle.cause, trigger: None, vreg });
+        let part = moves.iter().find(|step| Some(step.to) == to).and_then(|step| part(step.value));
+        notes.push(Note { inst, what: What::Move, cause: shuffle.cause, trigger: None, part });
     }
     if let Spot::Edge(_) = shuffle.at {
         let others = function[block].live_ins.iter().copied().filter(|live_in| !is_own(bank, live_in.reg));

@@ -49,7 +49,7 @@ pub fn save_scalars(
         let slot = homes.new_vreg(function, ClassId::SGPR_32, Home::Lane);
         let mut add = |function: &mut Function, what: What, to: AnyReg, from: AnyReg| {
             let inst = function.new_inst(op::COPY, &[Operand::def(to), Operand::read(from)]);
-            notes.push(Note { inst, what, cause: Cause::CalleeSaved, trigger: None, vreg: None });
+            notes.push(Note { inst, what, cause: Cause::CalleeSaved, trigger: None, part: None });
             inst
         };
         edits.insert(entry, 0, Turn::AfterPrevious, add(function, What::Store, slot.into(), reg.into()));

@@ -11,10 +11,11 @@ use super::plan::plan;
 use super::plan::webs::Webs;
 use super::rewrite::rewrite;
 use super::spill::{self, Output, Slots, TooWide};
-use crate::ir::{AnyReg, Function};
+use super::wishes::Wishes;
+use crate::ir::Function;
 use crate::options::Stress;
 use crate::{Error, Result};
-use amdgpu_regs::{File, Reg, RegSet};
+use amdgpu_regs::{File, RegSet};
 
 /// How often to pack again when some webs fit nowhere.
 const PACKING_TRIES: u32 = 3;
@@ -27,6 +28,7 @@ pub struct Session<'a> {
     pub notes: Notes,
     pub callee_saved: RegSet,
     pub stress: Stress,
+    pub wishes: Wishes,
     /// How many times instructions have been inserted. An analysis holds while this stays the same.
     pub version: u32,
 }
@@ -60,17 +62,16 @@ impl Session<'_> {
     /// Returns the most dwords that are live at once in the result.
     pub fn allocate(&mut self, bank: &Bank, analysis: Analysis, budgets: &[u16]) -> Result<u16> {
         let bound = |analysis: &Analysis| analysis.live.peak.div_ceil(bank.per_dword.into()) as u16;
-        let mut webs = None;
         for &budget in budgets {
             let room = self.room(bank, budget);
             if analysis.fits(&room)
-                && let Ok(assignment) = self.place(bank, &room, &analysis, webs.get_or_insert_with(|| Webs::new(&analysis, false)))
+                && let Ok(assignment) = self.place(bank, &room, &analysis)
             {
                 return self.commit(bank, &room, &analysis, &assignment).map(|()| bound(&analysis));
             }
         }
         let room = self.room(bank, budgets.last().copied().unwrap_or(0));
-        let natures = spill::natures(self.function, bank, &analysis, !self.stress.no_recompute);
+        let natures = spill::natures(self.function, bank, &analysis, &self.wishes, !self.stress.no_recompute);
         let start = (self.function.clone(), self.homes.clone(), self.order.clone(), self.notes.len());
         let mut slack = 0;
         loop {
@@ -80,7 +81,7 @@ impl Session<'_> {
             let edits = spill::emit(&mut out, bank, &analysis, &natures, spills);
             self.apply(edits);
             let spilled = self.analyse(bank)?;
-            match self.place(bank, &room, &spilled, &Webs::new(&spilled, false)) {
+            match self.place(bank, &room, &spilled) {
                 Ok(assignment) => return self.commit(bank, &room, &spilled, &assignment).map(|()| bound(&spilled)),
                 Err(Stuck(op)) if slack >= room.capacity => {
                     return Err(self.error_at(&spilled, op, format_args!("its operands don't fit side by side in {}", describe(bank, &room))));
@@ -94,16 +95,15 @@ impl Session<'_> {
         }
     }
 
-    fn place(&self, bank: &Bank, room: &Room, analysis: &Analysis, webs: &Webs) -> Result<Assignment, Stuck> {
-        let likes_vcc = |run: &super::analysis::program::UnitRun| {
-            matches!(self.function.vregs[run.vreg].hint, Some(AnyReg::Phys(reg)) if reg.overlaps(Reg::VCC))
-        };
-        let wants_vcc: Vec<bool> = analysis.program.regs.iter().filter(|_| bank.vcc.is_some()).map(likes_vcc).collect();
+    fn place(&self, bank: &Bank, room: &Room, analysis: &Analysis) -> Result<Assignment, Stuck> {
+        let wishes = self.wishes.for_bank(self.function, bank, analysis);
+        let webs = &Webs::new(analysis, &wishes, false);
         let plan = plan(analysis, webs, bank, room, if self.stress.no_plan { 0 } else { PACKING_TRIES });
-        assign(assign::Problem { analysis, webs, bank, room, wants_vcc: &wants_vcc, rough: self.stress.no_easy_placement }, plan)
+        assign(assign::Problem { analysis, webs, bank, room, wants_vcc: &wishes.vcc, rough: self.stress.no_easy_placement }, plan)
     }
 
     fn commit(&mut self, bank: &Bank, room: &Room, analysis: &Analysis, assignment: &Assignment) -> Result<()> {
+        self.wishes.check_pins(self.function, bank, analysis, assignment)?;
         let edits = rewrite(self.function, bank, room, analysis, assignment, &mut self.notes)?;
         self.apply(edits);
         Ok(())

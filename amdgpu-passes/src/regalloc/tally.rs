@@ -3,17 +3,25 @@
 use super::analysis::flow::BlockOrder;
 use super::notes::{Note, What};
 use crate::ir::{Block, EntityRef, Function};
+use crate::Result;
+use crate::options::Deny;
 use crate::report::{Action, Spills, Storage};
 use amdgpu_opcodes::op;
 use rustc_hash::FxHashSet;
 
 /// A noted instruction that is in the finished function.
+#[derive(Clone, Copy)]
 pub struct Added<'a> {
     pub note: &'a Note,
     pub block: Block,
-    pub position: usize,
     pub action: Action,
     pub dwords: u16,
+}
+
+impl Added<'_> {
+    fn is_scratch(&self) -> bool {
+        matches!(self.action, Action::Spill(Storage::Scratch) | Action::Reload(Storage::Scratch))
+    }
 }
 
 /// The noted instructions that are left, in layout order.
@@ -21,8 +29,8 @@ pub fn added<'a>(function: &'a Function, notes: &'a [Note]) -> impl Iterator<Ite
     let mut note_of = vec![None; if notes.is_empty() { 0 } else { function.inst_count() }];
     notes.iter().for_each(|note| note_of[note.inst.index()] = Some(note));
     let blocks = function.layout.iter().filter(|_| !notes.is_empty());
-    let insts = blocks.flat_map(|&block| function[block].insts.iter().enumerate().map(move |(position, &inst)| (block, position, inst)));
-    insts.filter_map(move |(block, position, inst)| {
+    let insts = blocks.flat_map(|&block| function[block].insts.iter().map(move |&inst| (block, inst)));
+    insts.filter_map(move |(block, inst)| {
         let note = note_of[inst.index()]?;
         let storage = match function.opcode(inst) {
             op::IMPLICIT_DEF => return None,
@@ -37,15 +45,30 @@ pub fn added<'a>(function: &'a Function, notes: &'a [Note]) -> impl Iterator<Ite
             What::Move => Action::Copy,
         };
         let dwords = function.operands(inst).first().and_then(|operand| operand.phys()).map_or(1, |reg| reg.dwords());
-        Some(Added { note, block, position, action, dwords })
+        Some(Added { note, block, action, dwords })
     })
+}
+
+/// Fails at the first spill to memory that `deny` forbids.
+pub fn enforce(function: &Function, order: &BlockOrder, notes: &[Note], deny: Deny) -> Result<()> {
+    let least_depth = match deny {
+        Deny::Nothing => return Ok(()),
+        Deny::LoopSpills => 1,
+        Deny::Spills => 0,
+    };
+    let mut denied = added(function, notes).filter(|found| found.is_scratch() && order.loops.depth(found.block) >= least_depth);
+    let Some(first) = denied.next() else { return Ok(()) };
+    let dwords = denied.fold(u32::from(first.dwords), |sum, found| sum + u32::from(found.dwords));
+    let place = if least_depth > 0 { " inside loops" } else { "" };
+    let message = format_args!("{dwords} dwords of scratch are stored or loaded{place}, first here, and such spills are denied");
+    Err(function.error_at(first.note.inst, message))
 }
 
 pub fn count(function: &Function, order: &BlockOrder, notes: &[Note]) -> Spills {
     let mut spills = Spills::default();
     let (mut scalars, mut vectors) = (0, FxHashSet::default());
     let mut lanes = FxHashSet::default();
-    for Added { note, block, action, dwords, .. } in added(function, notes) {
+    for found @ Added { note, block, action, dwords } in added(function, notes) {
         let operands = function.operands(note.inst);
         *match action {
             Action::Spill(Storage::Scratch) => &mut spills.scratch_stores,
@@ -56,7 +79,7 @@ pub fn count(function: &Function, order: &BlockOrder, notes: &[Note]) -> Spills 
             Action::Recompute => &mut spills.recomputed,
             Action::Copy => &mut spills.moves,
         } += u32::from(dwords);
-        if matches!(action, Action::Spill(Storage::Scratch) | Action::Reload(Storage::Scratch)) && order.loops.depth(block) > 0 {
+        if found.is_scratch() && order.loops.depth(block) > 0 {
             spills.scratch_in_loops += u32::from(dwords);
         }
         match (action, operands) {

@@ -8,6 +8,7 @@ use super::plan::webs::Webs;
 use super::plan::plan;
 use super::prepare::Survey;
 use super::rewrite::rewrite;
+use super::wishes::Wishes;
 use crate::Result;
 use crate::ir::Function;
 use amdgpu_regs::{File, Reg, RegSet};
@@ -22,11 +23,12 @@ pub fn allocate_values(
     survey: &Survey,
     usable: &RegSet,
     callee_saved: &RegSet,
+    wishes: &Wishes,
 ) -> Result<RegSet> {
     let bank = Bank::new(Home::WholeWave, &(*usable - survey.named), survey.halves);
     let room = Room::new(&bank, usable.end(File::Vgpr), callee_saved);
     let analysis = Analysis::new(function, homes, &bank, Flow::of_wave(function, order))?;
-    let webs = Webs::new(&analysis, true);
+    let webs = Webs::new(&analysis, &wishes.for_bank(function, &bank, &analysis), true);
     let plan = plan(&analysis, &webs, &bank, &room, 4);
     let problem = assign::Problem { analysis: &analysis, webs: &webs, bank: &bank, room: &room, wants_vcc: &[], rough: false };
     let first_misfit = plan.misfits.first().map(|&web| webs.webs[web as usize].span.start);
@@ -38,6 +40,7 @@ pub fn allocate_values(
     if !assignment.shuffles.is_empty() {
         return Err(function.error("a whole-wave value can't keep one register"));
     }
+    wishes.check_pins(function, &bank, &analysis, &assignment)?;
     // These registers are reserved from here on, so nothing expects them to be defined on an edge.
     rewrite(function, &bank, &room, &analysis, &assignment, &mut Vec::new())?;
     let mut taken = RegSet::new();

@@ -189,7 +189,7 @@ impl Scan<'_> {
     fn current_base(&self, access: &Access) -> Option<Place> {
         let cells = self.problem.analysis.program.cells_of(access);
         let first = cells.iter().position(|cell| cell.is_read())?;
-        let base = self.registers.place(cells[first].value()).checked_sub(first as Place)?;
+        let base = Some(self.registers.place(cells[first].value())).filter(|&place| place != NOWHERE)?.checked_sub(first as Place)?;
         let in_row = (base..).zip(cells).all(|(place, cell)| !cell.is_read() || self.registers.place(cell.value()) == place);
         (in_row && self.is_legal(access, base)).then_some(base)
     }

@@ -45,7 +45,7 @@ pub struct Packer<'a> {
 }
 
 impl<'a> Packer<'a> {
-    /// Starts with only the fixed registers and the calls booked.
+    /// Starts with only the fixed registers, the calls and the caller's wishes booked.
     pub fn new(analysis: &Analysis, webs: &'a Webs, bank: &'a Bank, room: &'a Room) -> Self {
         let timeline = Timeline::new(analysis.program.len());
         let plan = Plan { bases: vec![NOWHERE; webs.webs.len()], timeline, misfits: Vec::new() };
@@ -58,6 +58,12 @@ impl<'a> Packer<'a> {
         }
         for (id, web) in (0..).zip(&webs.webs).filter(|(_, web)| web.fixed) {
             packer.book(id, web.unit as Place);
+        }
+        for &(id, base) in &webs.wished {
+            let page = usize::from(base) / PAGE;
+            if packer.plan.bases[id as usize] == NOWHERE && packer.free(&webs.webs[id as usize], page).has(base.into()) {
+                packer.book(id, base);
+            }
         }
         packer
     }
@@ -79,7 +85,10 @@ impl<'a> Packer<'a> {
 
     /// Books the best base at which `id` fits, if there is one.
     pub fn place(&mut self, id: WebId) -> bool {
-        let base = self.wished_base(id).or_else(|| self.lowest_base(id));
+        if self.plan.bases[id as usize] != NOWHERE {
+            return true;
+        }
+        let base = self.shared_base(id).or_else(|| self.lowest_base(id));
         base.inspect(|&base| self.book(id, base)).is_some()
     }
 
@@ -142,7 +151,7 @@ impl<'a> Packer<'a> {
     }
 
     /// The free base that saves the most copies to webs that have a place.
-    fn wished_base(&self, id: WebId) -> Option<Place> {
+    fn shared_base(&self, id: WebId) -> Option<Place> {
         let mut wishes = SmallVec::<[(Place, u64); 8]>::new();
         for affinity in self.webs.affinities.of(id) {
             let other = self.plan.bases[affinity.other as usize];
@@ -170,6 +179,10 @@ impl<'a> Packer<'a> {
             let mut free = self.free(web, page);
             if let Some(vcc) = self.bank.vcc {
                 free.remove(vcc.into());
+            }
+            for &(_, other) in self.webs.apart.iter().filter(|pair| pair.0 == id) {
+                let first = usize::from(self.plan.bases[other as usize]).wrapping_sub(page * PAGE).min(PAGE);
+                free = free.prefer((!Page::range(first..first + usize::from(self.webs.webs[other as usize].width))).runs(web.width.into()));
             }
             let cheap = free & self.room.cheap.0[page].runs(web.width.into());
             let lowest = |set: Page| Some((page * PAGE + self.with_room_for_partners(id, page, set).first()?) as Place);

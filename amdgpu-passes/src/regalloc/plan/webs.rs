@@ -3,7 +3,8 @@
 use crate::regalloc::analysis::Analysis;
 use crate::regalloc::analysis::lists::{Groups, Lists};
 use crate::regalloc::analysis::program::{OpId, OpKind, ValueId};
-use crate::regalloc::places::Starts;
+use crate::regalloc::places::{Place, Starts};
+use crate::regalloc::wishes::BankWishes;
 use std::ops::Range;
 
 /// The index of a web.
@@ -53,12 +54,16 @@ pub struct Webs {
     pub of_value: Vec<WebId>,
     pub runs: Vec<Run>,
     pub affinities: Lists<Affinity>,
+    /// The bases that the caller has asked for.
+    pub wished: Vec<(WebId, Place)>,
+    /// The first of each pair should keep off the places of the second.
+    pub apart: Vec<(WebId, WebId)>,
 }
 
 impl Webs {
     /// Finds the webs. Unless `all`, a lone dword that stays in its node and is not copied gets none:
     /// such values are most of a function, and the scan places them as well as a plan would.
-    pub fn new(analysis: &Analysis, all: bool) -> Self {
+    pub fn new(analysis: &Analysis, wishes: &BankWishes, all: bool) -> Self {
         let Analysis { program, live, .. } = analysis;
         let count = live.values.len();
         let mut groups = Groups::new(count);
@@ -69,6 +74,9 @@ impl Webs {
                 values.for_each(|value| groups.join(first, value));
             }
         }
+        let values_of = |reg: u32| (0u32..).zip(&live.values).filter(move |(_, value)| value.reg == reg).map(|(id, _)| id);
+        let wished = wishes.places.iter().map(|&(reg, _)| reg).chain(wishes.apart.iter().flat_map(|&(a, b)| [a, b]));
+        wished.flat_map(values_of).for_each(|value| planned[value as usize] = true);
         let copies = copies(analysis);
         for &(to, from, _) in &copies {
             (planned[to as usize], planned[from as usize]) = (true, true);
@@ -110,7 +118,11 @@ impl Webs {
                 affinities.push((from, Affinity { other: to, distance: to_offset - from_offset, weight }));
             }
         }
-        Self { affinities: Lists::group(webs.len(), &affinities), webs, of_value, runs }
+        let webs_of = |reg: u32| values_of(reg).map(|value| of_value[value as usize]).filter(|&web| web != NO_WEB);
+        let base = |reg: u32, web: WebId, place: Place| (web, place + (webs[web as usize].unit - program.regs[reg as usize].first) as Place);
+        let wished = wishes.places.iter().flat_map(|&(reg, place)| webs_of(reg).map(move |web| base(reg, web, place))).collect();
+        let apart = wishes.apart.iter().flat_map(|&(a, b)| webs_of(a).flat_map(move |a| webs_of(b).flat_map(move |b| [(a, b), (b, a)]))).collect();
+        Self { wished, apart, affinities: Lists::group(webs.len(), &affinities), webs, of_value, runs }
     }
 
     pub fn runs_of(&self, web: &Web) -> &[Run] {

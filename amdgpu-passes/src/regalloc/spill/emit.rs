@@ -9,6 +9,7 @@ use crate::regalloc::bank::{Bank, Home, Homes};
 use crate::regalloc::constants::{constant_dword, move_opcode};
 use crate::regalloc::edits::{Edits, Turn, erase, undefine};
 use crate::regalloc::notes::{Note, Notes, What};
+use crate::regalloc::wishes::Wishes;
 use crate::report::Cause;
 use amdgpu_opcodes::op;
 use rustc_hash::FxHashMap;
@@ -18,8 +19,8 @@ use rustc_hash::FxHashMap;
 pub struct Slots(FxHashMap<VReg, VReg>);
 
 /// The nature of each value. Unless `recompute`, none is a constant.
-pub fn natures(function: &Function, bank: &Bank, analysis: &Analysis, recompute: bool) -> Vec<Nature> {
-    let nature = |(id, value): (ValueId, &Value)| match value.is_fixed() {
+pub fn natures(function: &Function, bank: &Bank, analysis: &Analysis, wishes: &Wishes, recompute: bool) -> Vec<Nature> {
+    let nature = |(id, value): (ValueId, &Value)| match analysis.program.regs.get(value.reg as usize).is_none_or(|run| wishes.pinned().any(|vreg| vreg == run.vreg)) {
         true => Nature::Pinned,
         false if recompute && constant_of(function, bank, analysis, id).is_some() => Nature::Constant,
         false => Nature::Ordinary,
@@ -107,7 +108,7 @@ pub fn emit(out: &mut Output<'_>, bank: &Bank, analysis: &Analysis, natures: &[N
             let near = out.function[block].insts.get(position(transfer) as usize).copied();
             out.function[inst].source_offset = near.map_or(0, |near| out.function[near].source_offset);
             edits.insert(block, position(transfer), turn, inst);
-            out.notes.push(Note { inst, what, vreg: Some(run.vreg), ..blame(analysis, transfer, inst) });
+            out.notes.push(Note { inst, what, part: Some((run.vreg, offset / bank.per_dword)), ..blame(analysis, transfer, inst) });
         }
     }
     edits
@@ -116,7 +117,7 @@ pub fn emit(out: &mut Output<'_>, bank: &Bank, analysis: &Analysis, natures: &[N
 fn blame(Analysis { program, .. }: &Analysis, transfer: &Transfer, inst: Inst) -> Note {
     let trigger = program.ops[transfer.trigger as usize..program.len()].iter().find(|op| op.kind != OpKind::Entry);
     let cause = if matches!(trigger.map(|op| op.kind), Some(OpKind::Call(_))) { Cause::Call(0) } else { Cause::Pressure(0) };
-    Note { inst, what: What::Move, cause, trigger: trigger.map(|op| op.inst), vreg: None }
+    Note { inst, what: What::Move, cause, trigger: trigger.map(|op| op.inst), part: None }
 }
 
 impl Output<'_> {
