@@ -196,7 +196,7 @@ fn relieve_vgprs(
 ) -> Result<()> {
     let mut as_one = homes.clone();
     function.vregs.keys().filter(|&vreg| is_vector(homes, vreg)).for_each(|vreg| as_one.set(vreg, Home::Scratch));
-    let Analysis { flow, program, live } = Analysis::new(function, &as_one, &Bank::storage(Home::Scratch, false), Flow::of_wave(function, order))?;
+    let Analysis { flow, program, live, .. } = Analysis::new(function, &as_one, &Bank::storage(Home::Scratch, false), Flow::of_wave(function, order))?;
     let mut lives = Vec::new();
     let mut changes = [vec![0i32; program.len() + 1], vec![0i32; program.len() + 1]];
     let mut widths = vec![0u16; groups.len()];

@@ -176,11 +176,11 @@ impl Allocation<'_> {
 
     /// Allocates the whole-wave values and the lanes of spilled SGPRs, and returns their VGPRs.
     fn allocate_whole_wave(&mut self) -> Result<RegSet> {
-        let Session { function, homes, order, callee_saved, stress, wishes, .. } = &mut self.session;
         let mut taken = RegSet::new();
         if self.survey.has_whole_wave {
-            taken = whole_wave::allocate_values(function, homes, order, &self.survey, &self.budget.usable, callee_saved, wishes)?;
+            taken = whole_wave::allocate_values(&mut self.session, &self.survey, &self.budget.usable)?;
         }
+        let Session { function, homes, order, callee_saved, stress, .. } = &mut self.session;
         if homes.any(Home::Lane) {
             let lanes = storage::Lanes::assign(function, homes, order)?;
             let wanted = if stress.no_lanes { 0 } else { lanes.count.div_ceil(function.target.wave_size().into()) };

@@ -104,7 +104,7 @@ fn add_shuffle(
     function: &mut Function,
     bank: &Bank,
     room: &Room,
-    Analysis { flow, program, live }: &Analysis,
+    Analysis { flow, program, live, .. }: &Analysis,
     shuffle: &Shuffle,
     edits: &mut Edits,
     notes: &mut Notes,

@@ -18,7 +18,7 @@ use crate::{Error, Result};
 use amdgpu_regs::{File, RegSet};
 
 /// How often to pack again when some webs fit nowhere.
-const PACKING_TRIES: u32 = 3;
+pub const PACKING_TRIES: u32 = 3;
 
 /// A function and the tables that go with it.
 pub struct Session<'a> {

@@ -1,38 +1,48 @@
 //! Allocates the VGPRs whose inactive lanes matter. They are shared with no per-lane value.
 
 use super::analysis::Analysis;
-use super::analysis::flow::{BlockOrder, Flow};
+use super::analysis::program::OpId;
 use super::assign::{self, assign};
-use super::bank::{Bank, Home, Homes, Room};
-use super::plan::webs::Webs;
+use super::bank::{Bank, Home};
+use super::edits::{Edits, Turn};
+use super::notes::{Note, Notes, What};
 use super::plan::plan;
+use super::plan::webs::Webs;
 use super::prepare::Survey;
 use super::rewrite::rewrite;
-use super::wishes::Wishes;
+use super::session::{PACKING_TRIES, Session};
 use crate::Result;
-use crate::ir::Function;
+use crate::ir::{Function, Operand};
+use crate::report::Cause;
+use amdgpu_opcodes::op;
 use amdgpu_regs::{File, Reg, RegSet};
 
 /// Gives the whole-wave values registers from `usable`, and returns those registers.
 ///
 /// Each keeps one place for all its life, since moving it would take a change of EXEC.
-pub fn allocate_values(
-    function: &mut Function,
-    homes: &Homes,
-    order: &BlockOrder,
-    survey: &Survey,
-    usable: &RegSet,
-    callee_saved: &RegSet,
-    wishes: &Wishes,
-) -> Result<RegSet> {
+pub fn allocate_values(session: &mut Session<'_>, survey: &Survey, usable: &RegSet) -> Result<RegSet> {
     let bank = Bank::new(Home::WholeWave, &(*usable - survey.named), survey.halves);
-    let room = Room::new(&bank, usable.end(File::Vgpr), callee_saved);
-    let analysis = Analysis::new(function, homes, &bank, Flow::of_wave(function, order))?;
+    let room = session.room(&bank, usable.end(File::Vgpr));
+    let mut analysis = session.analyse(&bank)?;
+    let Session { function, wishes, notes, .. } = session;
     let webs = Webs::new(&analysis, &wishes.for_bank(function, &bank, &analysis), true);
-    let plan = plan(&analysis, &webs, &bank, &room, 4);
+    let mut packed = plan(&analysis, &webs, &bank, &room, PACKING_TRIES);
+    // With too few registers that calls preserve, the values are saved round the calls.
+    let mut clobbers = Vec::new();
+    if !packed.misfits.is_empty() && function.info.sgpr_for_exec_copy.is_some() {
+        clobbers = analysis.program.clobbers.iter_mut().map(std::mem::take).collect();
+        packed = plan(&analysis, &webs, &bank, &room, PACKING_TRIES);
+    }
+    let mut edits = Edits::default();
+    for call in analysis.live.across_calls.iter().filter(|_| !clobbers.is_empty()) {
+        let crosses = |&value: &u32| analysis.live.life(value).any(|life| life.start < call.op && call.op < life.end);
+        let places = (0..analysis.live.values.len() as u32).filter(crosses).filter_map(|value| packed.place(&analysis, &webs, value));
+        let lost: RegSet = places.filter(|&place| clobbers[call.clobbers as usize].has(place)).map(|place| bank.reg_at(place, 1)).collect();
+        lost.iter().for_each(|reg| save_round_call(function, &analysis, call.op, reg, &mut edits, notes));
+    }
     let problem = assign::Problem { analysis: &analysis, webs: &webs, bank: &bank, room: &room, wants_vcc: &[], rough: false };
-    let first_misfit = plan.misfits.first().map(|&web| webs.webs[web as usize].span.start);
-    let outcome = first_misfit.map_or_else(|| assign(problem, plan).map_err(|stuck| stuck.0), Err);
+    let first_misfit = packed.misfits.first().map(|&web| webs.webs[web as usize].span.start);
+    let outcome = first_misfit.map_or_else(|| assign(problem, packed).map_err(|stuck| stuck.0), Err);
     let assignment = outcome.map_err(|op| {
         let inst = analysis.program.ops[op as usize].inst;
         function.error_at(inst, "no VGPR is left for a whole-wave value that is live here")
@@ -51,7 +61,24 @@ pub fn allocate_values(
             taken.extend(operand.phys());
         }
     }
+    session.apply(edits);
     Ok(taken)
+}
+
+fn save_round_call(function: &mut Function, analysis: &Analysis, call: OpId, reg: Reg, edits: &mut Edits, notes: &mut Notes) {
+    let block = analysis.flow.nodes[analysis.program.node_of(call) as usize].block;
+    let call = &analysis.program.ops[call as usize];
+    let slot = Operand::Slot(function.frame.new_spill_slot(1));
+    let stack = Operand::read(function.info.stack_ptr_offset_reg.unwrap_or(Reg::SP_REG));
+    function.info.has_spilled_vgprs = true;
+    for (opcode, data, position, turn, what) in [
+        (op::SI_SPILL_WWM_V32_SAVE, Operand::read(reg), call.at.start, Turn::Store, What::Store),
+        (op::SI_SPILL_WWM_V32_RESTORE, Operand::def(reg), call.at.end, Turn::AfterPrevious, What::Load),
+    ] {
+        let inst = function.build_for(call.inst, opcode, &[data, slot, stack, Operand::Imm(0)]);
+        edits.insert(block, position, turn, inst);
+        notes.push(Note { inst, what, cause: Cause::Call(0), trigger: Some(call.inst), part: None });
+    }
 }
 
 /// Up to `count` VGPRs from `usable` to hold the lanes of spilled SGPRs through the whole function.

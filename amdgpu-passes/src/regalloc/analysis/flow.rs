@@ -35,6 +35,8 @@ pub struct Node {
     pub in_loop: u32,
     /// Whether it only ever runs with no lane active.
     pub idle: bool,
+    /// Whether some of its lanes may stop at its end.
+    pub narrows: bool,
 }
 
 /// An edge, seen from one end.
@@ -181,8 +183,8 @@ impl<'a> Builder<'a> {
         }
         let preds = Lists::group(self.nodes.len(), &self.edges);
         for id in 1..self.nodes.len() {
-            let Node { block, insts, .. } = &self.nodes[id];
-            let asleep = insts.start == 0 && !self.wakes[block.index()].contains(&(id as NodeId));
+            let Node { block, head, .. } = &self.nodes[id];
+            let asleep = *head == 0 && id > 1 && !self.wakes[block.index()].contains(&(id as NodeId));
             self.nodes[id].idle =
                 asleep && preds.of(id as NodeId).iter().all(|link| link.frozen || self.nodes[link.node as usize].idle);
         }
@@ -192,7 +194,7 @@ impl<'a> Builder<'a> {
     fn start_node(&mut self, block: Block, start: u32, head: u32) -> NodeId {
         let loops = &self.order.loops;
         let in_loop = loops.innermost(block).map_or(NO_LOOP, |id| id.as_u32());
-        self.nodes.push(Node { block, insts: start..start, head, tail: head, weight: loops.weight(block), in_loop, idle: false });
+        self.nodes.push(Node { block, insts: start..start, head, tail: head, weight: loops.weight(block), in_loop, idle: false, narrows: false });
         self.nodes.len() as NodeId - 1
     }
 
@@ -242,8 +244,11 @@ impl<'a> Builder<'a> {
                     if branches && rest.iter().all(|&inst| mask_change(function, inst).is_none()) {
                         return position;
                     }
-                    stopped.push((self.cut(block, position, position + 1, position + 1), inst));
+                    let node = self.cut(block, position, position + 1, position + 1);
+                    self.nodes[node as usize].narrows = true;
+                    stopped.push((node, inst));
                 }
+                Some(MaskChange::Narrow) if !strict => self.nodes.iter_mut().rev().take(1).for_each(|node| node.narrows = true),
                 Some(MaskChange::Widen) if !strict => {
                     let here = self.nodes.len() - 1;
                     let since = &insts[self.nodes[here].insts.start as usize..position as usize];

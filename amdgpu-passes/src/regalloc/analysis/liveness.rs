@@ -27,6 +27,8 @@ pub struct Value {
     pub in_tuple: bool,
     /// Whether it takes one of the numbered registers.
     pub takes_room: bool,
+    /// Whether it must keep one place, because lanes that have stopped are read there.
+    pub anchored: bool,
 }
 
 /// The operations after which a value is live, and its next such stretch.
@@ -79,6 +81,7 @@ impl Liveness {
             defs: 0,
             global: false,
             in_tuple: false,
+            anchored: false,
             takes_room: !program.special_units.contains(&unit),
         };
         let mut sweep = Sweep {

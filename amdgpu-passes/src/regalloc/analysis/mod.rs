@@ -1,5 +1,6 @@
 //! What the other phases know of one bank: its control flow, its operations and the lives of its values.
 
+pub mod anchors;
 pub mod flow;
 pub mod lists;
 pub mod liveness;
@@ -11,6 +12,7 @@ mod translate;
 use super::bank::{Bank, Homes, Room};
 use crate::Result;
 use crate::ir::Function;
+use anchors::Anchor;
 use flow::{Flow, NodeId};
 use liveness::Liveness;
 use program::{Cell, OpId, Program};
@@ -21,13 +23,16 @@ pub struct Analysis {
     pub flow: Flow,
     pub program: Program,
     pub live: Liveness,
+    pub anchors: Vec<Anchor>,
 }
 
 impl Analysis {
     pub fn new(function: &Function, homes: &Homes, bank: &Bank, flow: Flow) -> Result<Self> {
         let mut program = translate::translate(function, homes, bank, &flow)?;
-        let live = Liveness::new(&mut program, &flow);
-        Ok(Self { flow, program, live })
+        let mut live = Liveness::new(&mut program, &flow);
+        let anchors = anchors::find(&flow, &program, &live);
+        anchors.iter().for_each(|anchor| live.values[anchor.value as usize].anchored = true);
+        Ok(Self { flow, program, live, anchors })
     }
 
     /// The operation that is the tail of `node`, if the tail concerns this bank.

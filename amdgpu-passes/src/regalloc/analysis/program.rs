@@ -37,6 +37,8 @@ pub struct Program {
     pub per_dword: u8,
     /// The places that each kind of call overwrites.
     pub clobbers: Vec<Places>,
+    /// The operations that have a cross-lane access, in order.
+    pub cross_lane_ops: Vec<OpId>,
     /// Debug operands, in order.
     pub peeks: Vec<Peek>,
 }
@@ -98,6 +100,8 @@ pub struct Access {
     pub early: bool,
     /// Whether the other units of its register become undefined.
     pub resets: bool,
+    /// Whether it reads inactive lanes too.
+    pub cross_lane: bool,
 }
 
 impl Access {

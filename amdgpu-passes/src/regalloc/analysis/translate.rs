@@ -1,5 +1,6 @@
 //! Reads a function's instructions into a bank's [`Program`].
 
+use super::anchors::reads_other_lanes;
 use super::flow::{Flow, Node};
 use super::program::{Access, Cell, Op, OpKind, Peek, Program, Site, UnitRun};
 use crate::Result;
@@ -24,8 +25,9 @@ pub fn translate(function: &Function, homes: &Homes, bank: &Bank, flow: &Flow) -
         per_dword: bank.per_dword as u8,
         ..Program::default()
     };
+    let per_lane = matches!(bank.home, Home::Vector | Home::Accumulator);
     let reg_of = vec![0; function.vregs.len()];
-    let mut translator = Translator { function, homes, bank, program, reg_of, mentions: Vec::new(), masks: Vec::new() };
+    let mut translator = Translator { function, homes, bank, program, reg_of, mentions: Vec::new(), masks: Vec::new(), per_lane, strict: false };
     for node in &flow.nodes {
         translator.node(node)?;
     }
@@ -67,6 +69,10 @@ struct Translator<'a> {
     mentions: Vec<Mention>,
     /// The mask operand behind each entry of `program.clobbers`.
     masks: Vec<Operand>,
+    /// Whether the bank's values follow their lanes.
+    per_lane: bool,
+    /// Whether the operation runs with more lanes than are logically there.
+    strict: bool,
 }
 
 impl Translator<'_> {
@@ -81,14 +87,15 @@ impl Translator<'_> {
     fn node(&mut self, node: &Node) -> Result<()> {
         let function = self.function;
         let insts = &function[node.block].insts[..node.insts.end as usize];
-        let per_lane = matches!(self.bank.home, Home::Vector | Home::Accumulator);
         self.mark(node.head);
         let mut start = node.insts.start as usize;
         while let Some(&inst) = insts.get(start) {
             let mut end = start + 1;
+            self.strict = false;
             if start >= node.tail as usize {
                 end = insts.len();
-            } else if per_lane && matches!(function.opcode(inst), op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM) {
+            } else if self.per_lane && matches!(function.opcode(inst), op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM) {
+                self.strict = true;
                 // Vector code in there would write the lanes of other paths.
                 let exits = |&inst: &Inst| matches!(function.opcode(inst), op::EXIT_STRICT_WWM | op::EXIT_STRICT_WQM);
                 end = insts[start..].iter().position(exits).map_or(insts.len(), |found| start + found + 1);
@@ -133,6 +140,9 @@ impl Translator<'_> {
         let first_access = self.program.accesses.len() as u32;
         self.program.ops.push(Op { kind, inst: first, at: position..position + insts.len() as u32, first_access });
         let mentions = &self.mentions;
+        if mentions.iter().any(|mention| mention.access.cross_lane) {
+            self.program.cross_lane_ops.push(self.program.ops.len() as u32 - 1);
+        }
         if mentions.iter().enumerate().any(|(index, a)| mentions[..index].iter().any(|b| a.binds(b))) {
             return self.push_merged(first);
         }
@@ -198,6 +208,7 @@ impl Translator<'_> {
                     writes: a.writes || b.writes,
                     early: a.early || b.early,
                     resets: a.resets || b.resets,
+                    cross_lane: a.cross_lane || b.cross_lane,
                     ..a
                 };
                 spans[earlier].tied |= spans[later].tied;
@@ -280,9 +291,11 @@ impl Translator<'_> {
         }
         let writes = reg.is_def();
         let early = writes && (several || reg.flags.contains(RegFlags::EARLY_CLOBBER));
+        let in_strict_mode = self.strict && self.function.opcode(inst) != op::V_SET_INACTIVE_B32;
+        let cross_lane = self.per_lane && reg.reads() && (in_strict_mode || reads_other_lanes(self.function, inst, index));
         let resets = writes && !several && reg.flags.contains(RegFlags::UNDEF) && u16::from(len) != run.len;
         self.mentions.push(Mention {
-            access: Access { unit, first_cell: 0, reg: id, starts, len, reads: reg.reads(), writes, early, resets },
+            access: Access { unit, first_cell: 0, reg: id, starts, len, reads: reg.reads(), writes, early, resets, cross_lane },
             site: Site { inst, access: 0, operand, skip, halves },
             tied: early || reg.tied_def.is_some(),
             leader: self.mentions.len() as u16,
@@ -304,7 +317,7 @@ impl Translator<'_> {
             let starts = Starts { first: place as i16, last: place as i16, step: 1, vcc: false };
             let len = self.bank.places_for(part.halves()) as u8;
             self.mentions.push(Mention {
-                access: Access { unit: place.into(), first_cell: 0, reg: Access::FIXED, starts, len, reads, writes, early, resets: false },
+                access: Access { unit: place.into(), first_cell: 0, reg: Access::FIXED, starts, len, reads, writes, early, resets: false, cross_lane: false },
                 site: Site { inst, access: 0, operand, skip: 0, halves: phys.halves() as u8 },
                 tied: early,
                 leader: self.mentions.len() as u16,

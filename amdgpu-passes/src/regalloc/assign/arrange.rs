@@ -82,7 +82,7 @@ impl Scan<'_> {
         let Ok(base) = Place::try_from(i64::from(base) + i64::from(web.unit) - i64::from(access.unit)) else { return };
         let on_one_page = usize::from(base) % PAGE + usize::from(web.width) <= PAGE;
         let is_open = (base..base + web.width).all(|place| self.problem.room.open.has(place));
-        if base != self.plan.bases[id as usize] && web.starts.has(base) && on_one_page && is_open {
+        if !web.anchored && web.starts.has(base) && on_one_page && is_open {
             self.plan.bases[id as usize] = base;
         }
     }
@@ -108,7 +108,7 @@ impl Scan<'_> {
         let analysis = self.problem.analysis;
         let program = &analysis.program;
         for (value, place) in self.registers.contents() {
-            if analysis.live.values[value as usize].is_fixed() {
+            if self.only_place(value).is_some() {
                 layout.before.insert(place);
                 if !self.dies_at(layout.op, value) {
                     layout.after.insert(place);
@@ -118,7 +118,7 @@ impl Scan<'_> {
         let mut order: SmallVec<[usize; 8]> = program.access_range(layout.op).collect();
         order.sort_by_key(|&index| {
             let access = &program.accesses[index];
-            (!access.is_fixed(), Reverse(access.len), access.writes == (layout.aim == Aim::FewMoves), access.starts.last)
+            (self.only_base(access).is_none(), Reverse(access.len), access.writes == (layout.aim == Aim::FewMoves), access.starts.last)
         });
         for index in order {
             let access = &program.accesses[index];
@@ -128,8 +128,8 @@ impl Scan<'_> {
             } else if layout.aim == Aim::FewMoves && self.is_loose(access) {
                 NOWHERE
             } else {
-                let base = if access.is_fixed() { access.unit as Place } else { self.best_window(layout, access)? };
-                self.claim(layout, access, base);
+                let base = self.only_base(access).or_else(|| self.best_window(layout, access))?;
+                self.claim(layout, access, base)?;
                 base
             };
         }
@@ -137,6 +137,8 @@ impl Scan<'_> {
         for (value, place) in clobbered {
             if !layout.before.has(place) && !self.dies_at(layout.op, value) {
                 self.evict(layout, value);
+            } else if analysis.live.values[value as usize].anchored && !self.dies_at(layout.op, value) {
+                return None;
             }
         }
         Some(())
@@ -147,10 +149,10 @@ impl Scan<'_> {
         let cell = self.problem.analysis.program.cells[access.first_cell as usize];
         let anywhere = access.starts.first <= 0 && access.starts.step == 1 && access.starts.last >= self.problem.bank.end as i16 - 1;
         let in_vcc = || self.problem.bank.vcc.is_some_and(|vcc| (vcc..vcc + 2).contains(&self.registers.place(cell.value())));
-        access.len == 1 && !access.is_fixed() && anywhere && cell.is_read() && !in_vcc()
+        access.len == 1 && self.only_base(access).is_none() && anywhere && cell.is_read() && !in_vcc()
     }
 
-    fn claim(&mut self, layout: &mut Layout, access: &Access, base: Place) {
+    fn claim(&mut self, layout: &mut Layout, access: &Access, base: Place) -> Option<()> {
         let cells = self.problem.analysis.program.cells_of(access);
         for cell in cells.iter().filter(|cell| cell.is_read()) {
             self.lift(layout, cell.value());
@@ -161,6 +163,9 @@ impl Scan<'_> {
             if let Some(holder) = self.registers.holder(place)
                 && (before || after && !self.dies_at(layout.op, holder))
             {
+                if layout.before.has(place) {
+                    return None;
+                }
                 self.evict(layout, holder);
             }
             if cell.is_read() {
@@ -173,6 +178,7 @@ impl Scan<'_> {
                 layout.after.insert(place);
             }
         }
+        Some(())
     }
 
     fn best_window(&self, layout: &Layout, access: &Access) -> Option<Place> {

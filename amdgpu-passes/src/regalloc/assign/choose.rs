@@ -12,6 +12,19 @@ impl Scan<'_> {
         self.plan.place(self.problem.analysis, self.problem.webs, value)
     }
 
+    /// The one place that `value` may have, if it can't be moved.
+    #[inline]
+    pub(super) fn only_place(&self, value: ValueId) -> Option<Place> {
+        let found = &self.problem.analysis.live.values[value as usize];
+        if found.is_fixed() || found.anchored { self.planned(value) } else { None }
+    }
+
+    /// The one base that `access` may have, if it has a value that can't be moved.
+    pub(super) fn only_base(&self, access: &Access) -> Option<Place> {
+        let mut cells = (0..).zip(self.problem.analysis.program.cells_of(access)).filter(|(_, cell)| !cell.is_hole());
+        cells.find_map(|(offset, cell)| Some(self.only_place(cell.value())?.wrapping_sub(offset)))
+    }
+
     /// The base that the plan gives `access`.
     #[inline]
     pub(super) fn planned_base(&self, access: &Access) -> Option<Place> {

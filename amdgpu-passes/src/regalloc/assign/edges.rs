@@ -50,7 +50,7 @@ impl Scan<'_> {
 
     /// Gives an entry place to each value of `node` that has none and is `wanted`: where it is now if possible.
     fn settle(&mut self, node: NodeId, wanted: impl Fn(&Self, ValueId) -> bool) -> Result<(), Stuck> {
-        let Analysis { program, live, .. } = self.problem.analysis;
+        let program = &self.problem.analysis.program;
         let open = |&(index, value): &(usize, ValueId)| self.out.entries[index] == NOWHERE && wanted(self, value);
         let mut unsettled: Vec<_> = self.entering(node).filter(open).collect();
         if unsettled.is_empty() {
@@ -58,19 +58,16 @@ impl Scan<'_> {
         }
         let mut given = self.entry_places(node);
         let now = program.node_starts[node as usize];
-        let is_fixed = |value: ValueId| live.values[value as usize].is_fixed();
-        // A fixed value that arrives later must still find its place open.
-        for (_, value) in self.entering(node).filter(|&(_, value)| is_fixed(value)) {
-            given.insert(live.values[value as usize].unit as Place);
-        }
+        // A value that can't move must find its place open, even if it arrives later.
+        self.entering(node).filter_map(|(_, value)| self.only_place(value)).for_each(|place| given.insert(place));
         unsettled.retain(|&(index, value)| {
-            let place = if is_fixed(value) { live.values[value as usize].unit as Place } else { self.registers.place(value) };
-            let keeps = is_fixed(value) || place != NOWHERE && node != self.node && !given.has(place);
-            if keeps {
+            let current = Some(self.registers.place(value)).filter(|&place| place != NOWHERE && node != self.node && !given.has(place));
+            let kept = self.only_place(value).or(current);
+            if let Some(place) = kept {
                 self.out.entries[index] = place;
                 given.insert(place);
             }
-            !keeps
+            kept.is_none()
         });
         for (index, value) in unsettled {
             let place = self.new_place(value, now, |page| self.problem.room.open.0[page] & !given.0[page]).ok_or(Stuck(now))?;
@@ -83,10 +80,10 @@ impl Scan<'_> {
     /// Sets the entry places of a loop's header to the plan, so that the moves back to it stay out of the loop.
     fn plan_loop_entry(&mut self, header: NodeId) {
         let mut given = Places::default();
-        let (live_in, values) = (&self.problem.analysis.live.live_in, &self.problem.analysis.live.values);
+        let live_in = &self.problem.analysis.live.live_in;
         for fixed in [true, false] {
             for (index, &value) in live_in.range(header).zip(live_in.of(header)) {
-                let planned = self.planned(value).filter(|&place| values[value as usize].is_fixed() == fixed && !given.has(place));
+                let planned = self.planned(value).filter(|&place| self.only_place(value).is_some() == fixed && !given.has(place));
                 if let Some(place) = planned {
                     self.out.entries[index] = place;
                     given.insert(place);
@@ -113,6 +110,8 @@ impl Scan<'_> {
             return;
         }
         let mut moves = self.moves_into(link.node);
+        let is_blocked = |step: &Move| self.registers.holder(step.to).is_some_and(|holder| self.only_place(holder).is_some());
+        moves.retain(|step| !is_blocked(step));
         if moves.is_empty() {
             return;
         }
@@ -143,7 +142,7 @@ impl Scan<'_> {
 
     /// Passes the values on to the successors. `last` is the node's last operation.
     pub(super) fn leave(&mut self, last: OpId) -> Result<(), Stuck> {
-        let Analysis { flow, program, live } = self.problem.analysis;
+        let Analysis { flow, program, live, .. } = self.problem.analysis;
         for link in flow.succs.of(self.node) {
             let mut absent = Vec::new();
             let first_edge = !std::mem::replace(&mut self.entered[link.node as usize], true);

@@ -80,7 +80,7 @@ pub struct Problem<'a> {
 }
 
 pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
-    let Analysis { flow, program, live } = problem.analysis;
+    let Analysis { flow, program, live, .. } = problem.analysis;
     let out = Assignment {
         accesses: vec![NOWHERE; program.accesses.len()],
         entries: vec![NOWHERE; live.live_in.items().len()],
@@ -96,6 +96,9 @@ pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
         absent: Vec::new(),
         value_of_unit: vec![NO_VALUE; if program.peeks.is_empty() { 0 } else { program.units as usize }],
     };
+    if let Some(adrift) = problem.analysis.anchors.iter().find(|anchor| scan.planned(anchor.value).is_none()) {
+        return Err(Stuck(adrift.during.end.min(program.len() as OpId - 1)));
+    }
     for node in 0..flow.nodes.len() as NodeId {
         scan.scan_node(node)?;
     }

@@ -76,7 +76,7 @@ impl<'a> Packer<'a> {
             .map(|(id, web): (WebId, _)| {
                 let near_fixed = webs.affinities.of(id).iter().any(|affinity| webs.webs[affinity.other as usize].fixed);
                 let length = (web.span.len() as u32).max(1).ilog2() as u8;
-                (Reverse((urgency[id as usize], near_fixed, web.width as u8, length)), web.span.start, id)
+                (Reverse((web.anchored, urgency[id as usize], near_fixed, web.width as u8, length)), web.span.start, id)
             })
             .collect();
         keys.sort_unstable();
@@ -209,6 +209,7 @@ impl<'a> Packer<'a> {
 }
 
 /// Packs all webs. While some fit nowhere it tries again with those first, up to `tries` times in all.
+/// With no try at all, it packs only the webs that the scan can't move.
 pub fn plan(analysis: &Analysis, webs: &Webs, bank: &Bank, room: &Room, tries: u32) -> Plan {
     let mut urgency = vec![0u8; webs.webs.len()];
     let mut best: Option<(u64, Plan)> = None;
@@ -232,5 +233,10 @@ pub fn plan(analysis: &Analysis, webs: &Webs, bank: &Bank, room: &Room, tries: u
             break;
         }
     }
-    best.map_or_else(|| Packer::new(analysis, webs, bank, room).finish(), |(_, plan)| plan)
+    best.map(|(_, plan)| plan).unwrap_or_else(|| {
+        let mut packer = Packer::new(analysis, webs, bank, room);
+        let anchored = Packer::order(webs, &urgency).into_iter().filter(|&id| webs.webs[id as usize].anchored);
+        anchored.for_each(|id| _ = packer.place(id));
+        packer.finish()
+    })
 }

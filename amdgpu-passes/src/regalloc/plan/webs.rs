@@ -29,6 +29,8 @@ pub struct Web {
     pub area: u64,
     /// Whether the code names its place, which is then `unit`.
     pub fixed: bool,
+    /// Whether one of its values can't be moved.
+    pub anchored: bool,
 }
 
 /// Neighbouring places of a web that are taken for the same stretch.
@@ -156,6 +158,7 @@ impl Web {
             span: Range { start: OpId::MAX, end: 0 },
             area: 0,
             fixed: values().any(|value| value.is_fixed()),
+            anchored: values().any(|value| value.anchored),
         };
         for (&id, value) in members.iter().zip(values()) {
             let offset = (value.unit - unit) as u8;

@@ -52,7 +52,7 @@ pub struct Output<'a> {
 
 /// Returns the edits that add `spills`.
 pub fn emit(out: &mut Output<'_>, bank: &Bank, analysis: &Analysis, natures: &[Nature], mut spills: Spills) -> Edits {
-    let Analysis { flow, program, live } = analysis;
+    let Analysis { flow, program, live, .. } = analysis;
     let mut edits = Edits::default();
     for op in &program.ops {
         match op.kind {

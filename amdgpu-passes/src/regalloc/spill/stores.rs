@@ -9,7 +9,7 @@ use crate::regalloc::analysis::Analysis;
 /// the walk's own, lifted out of the loops that don't write it. Then sets the cost.
 pub fn place(problem: Problem<'_>, uses: &Uses, exits: &[Vec<Held>], spills: &mut Spills) {
     let analysis = problem.analysis;
-    let Analysis { flow, program, live } = analysis;
+    let Analysis { flow, program, live, .. } = analysis;
     let weight = |transfers: &[Transfer]| transfers.iter().map(|transfer| u64::from(flow.nodes[transfer.node as usize].weight)).sum::<u64>();
     let mut is_loaded = vec![false; live.values.len()];
     let mut cost = 0;

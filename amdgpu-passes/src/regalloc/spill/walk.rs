@@ -46,7 +46,7 @@ pub struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub fn new(problem: Problem<'a>, uses: &'a Uses) -> Self {
-        let Analysis { flow, program, live } = problem.analysis;
+        let Analysis { flow, program, live, .. } = problem.analysis;
         let mut loop_needs = vec![(0, 0); flow.loops.len()];
         let mut note = |node: NodeId, need: (u32, OpId)| flow.loops_around(node).for_each(|id| loop_needs[id as usize] = need.max(loop_needs[id as usize]));
         for node in 0..flow.nodes.len() as NodeId {
@@ -92,12 +92,12 @@ impl<'a> Walk<'a> {
             let has_tail_op = self.problem.analysis.tail_op(node).is_some();
             for op in ops.start + 1..ops.end {
                 if op == last && has_tail_op {
-                    self.close_loops(last);
+                    self.prepare_exit(last);
                 }
                 self.operation(op)?;
             }
             if !has_tail_op {
-                self.close_loops(last);
+                self.prepare_exit(last);
             }
             self.exits[node as usize].clear();
             self.exits[node as usize].extend_from_slice(self.resident.held());
@@ -108,15 +108,19 @@ impl<'a> Walk<'a> {
         Ok(spills)
     }
 
-    fn is_pinned(&self, value: ValueId) -> bool {
-        self.problem.natures[value as usize] == Nature::Pinned
+    /// Whether `value` must be in a register just after `now`.
+    #[inline]
+    fn is_pinned(&self, value: ValueId, now: OpId) -> bool {
+        let Analysis { live, anchors, .. } = self.problem.analysis;
+        let is_anchored = || anchors.binary_search_by_key(&value, |anchor| anchor.value).is_ok_and(|index| anchors[index].during.contains(&now));
+        self.problem.natures[value as usize] == Nature::Pinned || live.values[value as usize].anchored && is_anchored()
     }
 
     /// Puts `held` into a register, or refreshes what is known of it after `now`.
     #[inline]
     fn keep(&mut self, held: Held, now: OpId) {
         let eagerness = match held {
-            Held { value, .. } if self.is_pinned(value) => 0.0,
+            Held { value, .. } if self.is_pinned(value, now) => 0.0,
             Held { value, .. } if self.problem.natures[value as usize] == Nature::Constant => CONSTANT_EAGERNESS,
             Held { value, dirty: true } if self.is_rewritten(value) => self.dirty_eagerness,
             _ => 1.0,
@@ -141,7 +145,7 @@ impl<'a> Walk<'a> {
 
     /// Chooses the values that the current node starts with in registers.
     fn enter(&mut self) {
-        let Analysis { flow, program, live } = self.problem.analysis;
+        let Analysis { flow, program, live, .. } = self.problem.analysis;
         let (node, now) = (self.node, program.node_starts[self.node as usize]);
         let live_in = live.live_in.of(node);
         let earlier = || flow.preds.of(node).iter().filter(|link| link.node < node);
@@ -169,7 +173,7 @@ impl<'a> Walk<'a> {
         let tails = flow.preds.of(node).iter().filter(|link| link.node >= node).map(|link| self.problem.analysis.tail_cells(link.node).len());
         let capacity = (self.problem.room.capacity as usize).saturating_sub(tails.max().unwrap_or(0));
         if heads.is_some() || chosen.len() > capacity {
-            let next_read = |value: ValueId| if self.is_pinned(value) { 0 } else { self.uses.next_read(self.problem.analysis, value, node, now) };
+            let next_read = |value: ValueId| if self.is_pinned(value, now) { 0 } else { self.uses.next_read(self.problem.analysis, value, node, now) };
             chosen.sort_by_cached_key(|&value| next_read(value));
             if let Some(id) = heads {
                 self.choose_for_loop(id, &mut chosen);
@@ -195,7 +199,7 @@ impl<'a> Walk<'a> {
     fn choose_for_loop(&mut self, id: u32, candidates: &mut Vec<ValueId>) {
         let analysis = self.problem.analysis;
         let ops = loop_ops(analysis, id);
-        let is_used = |walk: &Self, value: ValueId| walk.is_pinned(value) || walk.uses.is_read_in(value, &ops);
+        let is_used = |walk: &Self, value: ValueId| walk.is_pinned(value, ops.start) || walk.uses.is_read_in(value, &ops);
         let passing = analysis.live.live_in.of(self.node).iter().filter(|&&value| !is_used(self, value)).count() as u32;
         let own_need = self.loop_needs[id as usize].0.saturating_sub(passing);
         let capacity = self.problem.room.capacity;
@@ -204,7 +208,7 @@ impl<'a> Walk<'a> {
         // Values that only pass through stay if there is room; those that would need a store go last.
         let mut spare = capacity.saturating_sub(own_need);
         let (mut used, mut passing): (Vec<_>, Vec<_>) = candidates.iter().partition(|&&value| is_used(self, value));
-        used.retain(|&value| known.is_none() || self.is_marked(value) || self.is_pinned(value));
+        used.retain(|&value| known.is_none() || self.is_marked(value) || self.is_pinned(value, ops.start));
         passing.retain(|&value| self.votes[value as usize].held == self.votes[value as usize].defined);
         passing.sort_by_key(|&value| (self.problem.natures[value as usize] == Nature::Constant, !self.votes[value as usize].dirty));
         passing.retain(|_| spare.checked_sub(1).inspect(|&left| spare = left).is_some());
@@ -242,16 +246,20 @@ impl<'a> Walk<'a> {
         self.problem.analysis.flow.loop_headed_by(self.node).map_or(entry, |id| self.loop_needs[id as usize].1)
     }
 
-    /// Makes the registers hold what the nodes that were entered earlier start with.
-    fn close_loops(&mut self, last: OpId) {
+    /// Makes the registers hold what the nodes that were entered earlier start with, and what is anchored.
+    fn prepare_exit(&mut self, last: OpId) {
         let Analysis { flow, live, .. } = self.problem.analysis;
         let node = self.node;
         let targets = || flow.succs.of(node).iter().map(|link| link.node).filter(|&target| target <= node);
-        if targets().next().is_none() {
+        // Lanes that stop here leave an anchored value where it is now.
+        let next = self.problem.analysis.program.ops_of(node).end;
+        let is_anchored = |value: &ValueId| live.values[*value as usize].anchored && self.is_pinned(*value, next);
+        let anchored = live.live_out.of(node).iter().copied().take_while(|_| !self.problem.analysis.anchors.is_empty()).filter(is_anchored);
+        let mut missing: Vec<ValueId> = anchored.collect();
+        if targets().next().is_none() && missing.is_empty() {
             return;
         }
         let tail_op = self.problem.analysis.tail_cells(node).iter().filter(|cell| !cell.is_hole() && live.values[cell.value() as usize].takes_room);
-        let mut missing = Vec::new();
         for target in targets() {
             if let Some(id) = flow.loop_headed_by(target) {
                 self.ended_with[id as usize] = Some(self.resident.held().iter().map(|held| held.value).collect());
@@ -265,10 +273,10 @@ impl<'a> Walk<'a> {
                 }
             }
             self.mark_all(live.live_out.of(node).iter().copied());
-            tail_op.clone().filter(|cell| cell.is_fresh()).for_each(|cell| self.marks[cell.value() as usize] = 0);
             missing.extend(entry.iter().filter(|&&value| self.marks[value as usize] == self.mark));
             self.entries[target as usize] = entry;
         }
+        missing.retain(|&value| !tail_op.clone().any(|cell| cell.is_fresh() && cell.value() == value));
         missing.sort_unstable();
         missing.dedup();
         missing.retain(|&value| !self.resident.hold(value));

@@ -1,0 +1,86 @@
+//! Finds the values whose inactive lanes are read.
+//!
+//! A copy, a reload or a recomputation serves only the lanes that are active. If an instruction reads
+//! across lanes after some have stopped, its input must still be in the register where they left it.
+
+use super::flow::{Flow, NodeId};
+use super::liveness::Liveness;
+use super::program::{OpId, Program, ValueId};
+use crate::ir::{Function, Inst};
+use amdgpu_opcodes::{Encoding, OpName, op};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+/// A value that must stay in one register for a while.
+#[derive(Clone, Debug)]
+pub struct Anchor {
+    pub value: ValueId,
+    /// From the start of a node to the last operation that needs it.
+    pub during: Range<OpId>,
+}
+
+/// Whether `inst` reads operand `index` in lanes other than those that are active.
+#[inline]
+pub fn reads_other_lanes(function: &Function, inst: Inst, index: usize) -> bool {
+    let opcode = function.opcode(inst);
+    let is = |name: OpName| opcode.operand_index(name) == Some(index);
+    let matrix = Encoding::WMMA | Encoding::SWMMAC;
+    if opcode.is(Encoding::DPP) {
+        is(OpName::src0)
+    } else if opcode.is(Encoding::MAI) {
+        opcode.has_operand(OpName::src1)
+    } else if opcode.is(Encoding::WQM) {
+        opcode.is(Encoding::MIMG | Encoding::VIMAGE | Encoding::VSAMPLE)
+    } else {
+        opcode.is(matrix | Encoding::VINTERP)
+            || matches!(opcode, op::V_READLANE_B32 | op::V_WRITELANE_B32)
+            || opcode.has(amdgpu_opcodes::Flags::CONVERGENT) && opcode.name().starts_with("V_PERMLANE")
+    }
+}
+
+/// The nodes that run while the lanes that stopped at the end of `from` wait.
+struct Wait {
+    from: NodeId,
+    nodes: Range<NodeId>,
+}
+
+fn waits(flow: &Flow) -> Vec<Wait> {
+    let mut waits = Vec::new();
+    for (from, node) in (0..).zip(&flow.nodes).skip(1) {
+        let resumes = flow.succs.of(from).iter().filter(|link| link.frozen && link.node > from).map(|link| link.node).max();
+        let Some(end) = resumes.or(node.narrows.then_some(flow.nodes.len() as NodeId)) else { continue };
+        let left = flow.loops_around(from).map(|id| &flow.loops[id as usize].nodes).take_while(|nodes| nodes.end <= end).last();
+        waits.push(Wait { from, nodes: left.map_or(from + 1, |nodes| nodes.start)..end });
+    }
+    waits.sort_by_key(|wait| wait.nodes.start);
+    waits
+}
+
+/// The anchors, in the order of their values.
+pub fn find(flow: &Flow, program: &Program, live: &Liveness) -> Vec<Anchor> {
+    if program.cross_lane_ops.is_empty() {
+        return Vec::new();
+    }
+    let waits = waits(flow);
+    let (mut coming, mut current) = (waits.iter().peekable(), Vec::new());
+    let mut holds: FxHashMap<ValueId, Range<OpId>> = FxHashMap::default();
+    for &op in &program.cross_lane_ops {
+        let node = program.node_of(op);
+        current.extend(std::iter::from_fn(|| coming.next_if(|wait| wait.nodes.start <= node)));
+        current.retain(|wait| node < wait.nodes.end);
+        let accesses = program.accesses_of(op).iter().filter(|access| access.cross_lane && !access.is_fixed() && !current.is_empty());
+        for value in accesses.flat_map(|access| program.cells_of(access)).filter(|cell| cell.is_read()).map(|cell| cell.value()) {
+            for wait in current.iter().filter(|wait| live.values[value as usize].global && live.live_out.of(wait.from).contains(&value)) {
+                // In a loop the read comes again after everything else in it.
+                let repeats = flow.loops_around(node).map(|id| &flow.loops[id as usize].nodes).take_while(|nodes| nodes.start >= wait.nodes.start);
+                let end = repeats.last().map_or(op, |nodes| program.node_starts[nodes.end as usize]);
+                let start = program.node_starts[wait.nodes.start as usize];
+                let hold = holds.entry(value).or_insert(start..end);
+                *hold = hold.start.min(start)..hold.end.max(end);
+            }
+        }
+    }
+    let mut anchors: Vec<_> = holds.into_iter().map(|(value, during)| Anchor { value, during }).collect();
+    anchors.sort_unstable_by_key(|anchor| anchor.value);
+    anchors
+}
