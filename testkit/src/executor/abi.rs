@@ -5,7 +5,7 @@ use super::meaning::Decoded;
 use super::value::{Lanes, Scalar, mix};
 use super::{Stage, Step, Wave};
 use amdgpu_passes::ir::{ArgumentPlace, Operand, Os};
-use amdgpu_passes::isa::{OpName, Opcode};
+use amdgpu_passes::isa::{Opcode, op};
 use amdgpu_regs::{CallingConv, Feature, File, Reg, RegSet};
 
 const CALLEE_DESCRIPTOR: Reg = Reg::new(File::Sgpr, 0, 4);
@@ -173,17 +173,14 @@ impl Wave<'_> {
         }
         let pointer =
             self.stack_pointer().ok_or_else(|| self.fault("the stack pointer is not set at a call"))?;
-        let frame = &self.function.frame;
-        let arguments_end = pointer.saturating_add(frame.max_call_frame_size.unwrap_or(u32::MAX));
+        
         for (address, value) in self.stack.memory.split_off(&pointer) {
-            if address < arguments_end {
-                self.observe(1 << 31 | (address - pointer), value);
-            }
+            self.observe(1 << 31 | (address - pointer), value);
         }
         let mut kept =
             operands.iter().find_map(|&operand| self.function.preserved_by(operand)).unwrap_or(RegSet::EMPTY);
-        kept.insert(Reg::STACK_POINTER);
-        kept.extend(self.scratch_descriptor().map(|_| CALLEE_DESCRIPTOR));
+        kept.extend([Reg::STACK_POINTER, Reg::FRAME_POINTER]);
+kept.extend(self.scratch_descriptor().map(|_| CALLEE_DESCRIPTOR));
         let general = [File::Sgpr, File::Vgpr, File::Agpr].map(|file| self.registers.dwords_of(file));
         for reg in general.into_iter().flatten().chain([Reg::VCC_LO, Reg::VCC_HI, Reg::M0, Reg::SCC]) {
             if !kept.contains(reg) {
@@ -208,15 +205,15 @@ impl Wave<'_> {
     /// Records what a return or a tail call passes on, and checks what the caller expects to find.
     pub(super) fn leave(&mut self, opcode: Opcode, is_tail_call: bool, operands: &[Operand]) -> Step {
         let mut operands = operands;
-        if let Some(saved) = opcode.operand_index(OpName::orig_exec) {
+        if matches!(opcode, op::SI_WHOLE_WAVE_FUNC_RETURN | op::SI_TCRETURN_GFX_WholeWave) {
             if self.stage != Stage::Lowered {
-                self.registers.set(self.function.target.exec(), self.scalar(operands[saved]));
+                self.registers.set(self.function.target.exec(), self.scalar(operands[0]));
             }
             operands = &operands[opcode.operands().len()..];
         }
         let function = self.function;
         let convention = function.attributes.calling_conv;
-        self.begin_event(RETURN + u32::from(is_tail_call), !function.info.is_entry_function);
+        self.begin_event(RETURN + u32::from(is_tail_call), true);
         let explicit =
             if is_tail_call { 0 } else { operands.iter().take_while(|o| o.reg().is_none()).count() };
         let passed = self.observe_arguments(opcode, &operands[explicit..]);

@@ -3,7 +3,7 @@
 use super::meaning::Decoded;
 use super::trace::operand_key;
 use super::value::{LANES, Lanes, Scalar, mix};
-use super::{Step, Wave};
+use super::Wave;
 use amdgpu_passes::ir::{Operand, RegFlags};
 use amdgpu_passes::isa::{Encoding, Opcode, ValueType, op};
 use amdgpu_regs::{File, Reg};
@@ -57,7 +57,7 @@ impl Inputs {
 }
 
 impl Wave<'_> {
-    pub(super) fn run_hashed(&mut self, opcode: Opcode, decoded: &Decoded, operands: &[Operand]) -> Step {
+    pub(super) fn run_hashed(&mut self, opcode: Opcode, decoded: &Decoded, operands: &[Operand]) {
         let is_asm = opcode == op::INLINEASM;
         let operands =
             if is_asm { operands } else { &operands[..opcode.operands().len().min(operands.len())] };
@@ -65,7 +65,7 @@ impl Wave<'_> {
             if is_asm { self.scalar(operands[1]).bits & ASM_SIDE_EFFECTS != 0 } else { decoded.observable };
         let per_lane = !opcode.is(Encoding::SALU | Encoding::SMRD);
         let observe = observable && (self.exec() != 0 || !per_lane || is_asm);
-        self.check_early_clobbers(operands)?;
+        self.clobber_early(operands);
         if observe {
             self.begin_event(decoded.tag, per_lane);
         }
@@ -119,25 +119,27 @@ impl Wave<'_> {
             }
         }
         if has_results {
-            self.write_hashes(opcode, operands, inputs);
-        }
-        Ok(())
+let low = decoded.carries_upwards.then(|| self.hash_low_dwords(decoded, operands));
+self.write_hashes(opcode, operands, inputs);
+if let Some(low) = low { self.registers.set_lanes(self.place(operands[0]), 0, &low, if per_lane { self.exec() } else { 1 }); }
+}
     }
 
-    fn check_early_clobbers(&self, operands: &[Operand]) -> Step {
-        let regs = || operands.iter().filter_map(|operand| operand.reg());
-        for clobbered in
-            regs().filter(|reg| reg.flags.contains(RegFlags::EARLY_CLOBBER)).filter_map(|reg| reg.phys())
-        {
-            let mut sources =
-                regs().filter(|reg| reg.reads() && reg.tied_def.is_none()).filter_map(|reg| reg.phys());
-            if sources.any(|source| source.overlaps(clobbered)) {
-                return Err(
-                    self.fault(format_args!("{clobbered:?} is written before a source in it is read"))
-                );
+    /// The low dword of a wide sum or product. Code relies on its not depending on the high dwords.
+fn hash_low_dwords(&self, decoded: &Decoded, operands: &[Operand]) -> Lanes {
+let sources = operands.iter().filter(|operand| operand.reg().is_none_or(|reg| reg.reads()));
+sources.fold(Lanes::splat(Scalar::known(decoded.tag.into())), |state, &source| state.zip(&self.lanes(source, 0), mix))
+}
+
+/// Writes the results that may be written before the sources are read.
+    fn clobber_early(&mut self, operands: &[Operand]) {
+        for (index, operand) in operands.iter().enumerate() {
+            let is_tied = || operands.iter().any(|other| other.reg().is_some_and(|reg| reg.tied_def == Some(index as u8)));
+            if operand.reg().is_some_and(|reg| reg.flags.contains(RegFlags::EARLY_CLOBBER)) && !is_tied() {
+                let whole_dwords = operand.phys().filter(|reg| !reg.is_half());
+                whole_dwords.into_iter().flat_map(Reg::each_dword).for_each(|reg| self.trash(reg, self.exec()));
             }
         }
-        Ok(())
     }
 
     fn write_hashes(&mut self, opcode: Opcode, operands: &[Operand], inputs: Inputs) {

@@ -162,7 +162,9 @@ pub struct Decoded {
     pub sources: [Option<usize>; 3],
     /// Whether `src2`, or VCC in a short form, gives each lane one bit.
     pub reads_lane_mask: bool,
-    /// Whether the outside world sees the instruction run.
+    /// Whether it is 64-bit arithmetic in which a bit affects no lower one.
+pub carries_upwards: bool,
+/// Whether the outside world sees the instruction run.
     pub observable: bool,
 }
 
@@ -196,7 +198,8 @@ pub fn decode(opcode: Opcode) -> &'static Decoded {
             tag: words.iter().fold(1, |state, word| mix_text(state, word)),
             sources: [OpName::src0, OpName::src1, OpName::src2].map(|name| opcode.operand_index(name)),
             reads_lane_mask: opcode.is(Encoding::VALU) && short.implicit_uses().contains(&Reg::VCC),
-            observable: opcode.has(Flags::MAY_STORE)
+            carries_upwards: matches!(words[1..], ["MAD" | "ADD" | "SUB" | "MUL", "U64" | "I64", ..] | ["LSHL", "ADD", "U64"] | ["LSHLREV", "B64", ..]),
+observable: opcode.has(Flags::MAY_STORE)
                 || opcode.is(Encoding::EXP)
                 || opcode.has(Flags::SIDE_EFFECTS) && !is_alu && !opcode.has(Flags::MAY_LOAD),
         }

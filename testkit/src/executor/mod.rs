@@ -181,7 +181,7 @@ impl Wave<'_> {
             Meaning::EnterWholeWaveFunction => self.replace_exec(operands[0], |_| Scalar::known(u64::MAX)),
             Meaning::SetHardwareRegister => self.set_hardware_register(operands),
             Meaning::Vector(_) | Meaning::Select if has_modifiers(opcode, operands) => {
-                self.run_hashed(opcode, decoded, operands)?;
+                self.run_hashed(opcode, decoded, operands);
             }
             Meaning::Vector(op) => self.run_vector(opcode, op, decoded, operands),
             Meaning::Select => self.select(1, decoded, operands),
@@ -196,7 +196,7 @@ impl Wave<'_> {
             Meaning::Stack(access) if self.addresses_stack(opcode, operands) => {
                 self.access_stack(opcode, access, operands)?;
             }
-            Meaning::Stack(_) | Meaning::Hashed => self.run_hashed(opcode, decoded, operands)?,
+            Meaning::Stack(_) | Meaning::Hashed => self.run_hashed(opcode, decoded, operands),
             Meaning::Branch(condition) => {
                 if self.is_taken(condition)? {
                     return operands[0]

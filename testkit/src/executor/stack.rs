@@ -13,6 +13,8 @@ use std::collections::BTreeMap;
 /// that the calling convention promises and no more.
 const INCOMING_STACK_POINTER: u32 = 0x1010;
 
+const MAX_ARGUMENT_BYTES: u32 = 1 << 12;
+
 /// The addresses of a function's stack objects.
 ///
 /// A program can compute with such an address, so all stages of it run with the same layout.
@@ -242,7 +244,8 @@ impl Wave<'_> {
         }
         let is_dynamic = frame.objects.values().any(|object| object.kind == SlotKind::VariableSized);
         if let Some(pointer) = self.stack_pointer() {
-            let arguments = frame.max_call_frame_size.unwrap_or(if frame.has_calls { 1 << 12 } else { 0 });
+            // Outgoing arguments lie in the callee's frame.
+let arguments = if frame.has_calls { MAX_ARGUMENT_BYTES } else { 0 };
             if within(if is_dynamic { layout.bottom } else { pointer }, pointer.saturating_add(arguments)) {
                 return Ok(());
             }
