@@ -3,4 +3,5 @@
 
 pub mod executor;
 pub mod generator;
+pub mod inject;
 pub mod trial;

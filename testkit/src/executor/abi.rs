@@ -11,6 +11,7 @@ use amdgpu_regs::{CallingConv, Feature, File, Reg, RegSet};
 const CALLEE_DESCRIPTOR: Reg = Reg::new(File::Sgpr, 0, 4);
 /// The tag of every way to return.
 const RETURN: u32 = 0;
+const CHAIN: u32 = 2;
 
 /// A number for one dword of a register.
 fn key(reg: Reg) -> u32 {
@@ -168,19 +169,21 @@ impl Wave<'_> {
         let exec = self.exec();
         self.begin_event(decoded.tag, true);
         let passed = self.observe_arguments(opcode, operands);
-        if self.scratch_descriptor().is_some() && passed.contains(CALLEE_DESCRIPTOR) {
+        // LLVM lets a scalar argument overwrite the descriptor, so real code may not pass one.
+        if !self.settings.foreign && self.scratch_descriptor().is_some() && passed.contains(CALLEE_DESCRIPTOR)
+        {
             self.check_scratch_base(Some(CALLEE_DESCRIPTOR))?;
         }
         let pointer =
             self.stack_pointer().ok_or_else(|| self.fault("the stack pointer is not set at a call"))?;
-        
+
         for (address, value) in self.stack.memory.split_off(&pointer) {
             self.observe(1 << 31 | (address - pointer), value);
         }
         let mut kept =
             operands.iter().find_map(|&operand| self.function.preserved_by(operand)).unwrap_or(RegSet::EMPTY);
         kept.extend([Reg::STACK_POINTER, Reg::FRAME_POINTER]);
-kept.extend(self.scratch_descriptor().map(|_| CALLEE_DESCRIPTOR));
+        kept.extend(self.scratch_descriptor().map(|_| CALLEE_DESCRIPTOR));
         let general = [File::Sgpr, File::Vgpr, File::Agpr].map(|file| self.registers.dwords_of(file));
         for reg in general.into_iter().flatten().chain([Reg::VCC_LO, Reg::VCC_HI, Reg::M0, Reg::SCC]) {
             if !kept.contains(reg) {
@@ -202,6 +205,28 @@ kept.extend(self.scratch_descriptor().map(|_| CALLEE_DESCRIPTOR));
         Ok(())
     }
 
+    /// Ends a shader whose next part follows it directly, and may read any register.
+    pub(super) fn fall_into_epilog(&mut self) {
+        self.begin_event(RETURN, true);
+        for reg in [File::Sgpr, File::Vgpr].map(|file| self.registers.dwords_of(file)).into_iter().flatten() {
+            self.observe(key(reg), self.lanes(Operand::read(reg), 0));
+        }
+    }
+
+    /// Records a chain call. It sets EXEC, which the pseudo has as its operand after the stack adjustment.
+    pub(super) fn chain(&mut self, opcode: Opcode, operands: &[Operand]) {
+        let exec = self.function.target.exec();
+        let next = if opcode == op::SI_TCRETURN_CHAIN { Operand::read(exec) } else { operands[3] };
+        let next = self.scalar(next).and(Scalar::known(self.all_lanes()));
+        self.registers.set(exec, Scalar::known(self.entry_lanes()));
+        self.begin_event(CHAIN, true);
+        for dword in 0..2 {
+            self.observe(dword as u32 | 1 << 30, self.lanes(operands[0], dword));
+            self.observe(dword as u32 | 1 << 29, Lanes::splat(next.shuffle(|bits| bits >> (32 * dword))));
+        }
+        self.observe_arguments(op::SI_RETURN, &operands[opcode.operands().len()..]);
+    }
+
     /// Records what a return or a tail call passes on, and checks what the caller expects to find.
     pub(super) fn leave(&mut self, opcode: Opcode, is_tail_call: bool, operands: &[Operand]) -> Step {
         let mut operands = operands;
@@ -217,7 +242,7 @@ kept.extend(self.scratch_descriptor().map(|_| CALLEE_DESCRIPTOR));
         let explicit =
             if is_tail_call { 0 } else { operands.iter().take_while(|o| o.reg().is_none()).count() };
         let passed = self.observe_arguments(opcode, &operands[explicit..]);
-        if self.stage == Stage::Virtual || function.info.is_entry_function || convention.is_chain() {
+        if self.stage == Stage::Virtual || function.info.is_entry_function {
             return Ok(());
         }
         let active = self.entry_lanes();

@@ -1,9 +1,9 @@
 //! Instructions that the executor doesn't interpret: their results are a hash of all that they read.
 
+use super::Wave;
 use super::meaning::Decoded;
 use super::trace::operand_key;
 use super::value::{LANES, Lanes, Scalar, mix};
-use super::Wave;
 use amdgpu_passes::ir::{Operand, RegFlags};
 use amdgpu_passes::isa::{Encoding, Opcode, ValueType, op};
 use amdgpu_regs::{File, Reg};
@@ -119,25 +119,39 @@ impl Wave<'_> {
             }
         }
         if has_results {
-let low = decoded.carries_upwards.then(|| self.hash_low_dwords(decoded, operands));
-self.write_hashes(opcode, operands, inputs);
-if let Some(low) = low { self.registers.set_lanes(self.place(operands[0]), 0, &low, if per_lane { self.exec() } else { 1 }); }
-}
+            let low = decoded.carries_upwards.then(|| self.hash_low_dwords(decoded, operands));
+            self.write_hashes(opcode, operands, inputs);
+            if let Some(low) = low {
+                self.registers.set_lanes(
+                    self.place(operands[0]),
+                    0,
+                    &low,
+                    if per_lane { self.exec() } else { 1 },
+                );
+            }
+        }
     }
 
     /// The low dword of a wide sum or product. Code relies on its not depending on the high dwords.
-fn hash_low_dwords(&self, decoded: &Decoded, operands: &[Operand]) -> Lanes {
-let sources = operands.iter().filter(|operand| operand.reg().is_none_or(|reg| reg.reads()));
-sources.fold(Lanes::splat(Scalar::known(decoded.tag.into())), |state, &source| state.zip(&self.lanes(source, 0), mix))
-}
+    fn hash_low_dwords(&self, decoded: &Decoded, operands: &[Operand]) -> Lanes {
+        let sources = operands.iter().filter(|operand| operand.reg().is_none_or(|reg| reg.reads()));
+        sources.fold(Lanes::splat(Scalar::known(decoded.tag.into())), |state, &source| {
+            state.zip(&self.lanes(source, 0), mix)
+        })
+    }
 
-/// Writes the results that may be written before the sources are read.
+    /// Writes the results that may be written before the sources are read.
     fn clobber_early(&mut self, operands: &[Operand]) {
         for (index, operand) in operands.iter().enumerate() {
-            let is_tied = || operands.iter().any(|other| other.reg().is_some_and(|reg| reg.tied_def == Some(index as u8)));
+            let is_tied = || {
+                operands.iter().any(|other| other.reg().is_some_and(|reg| reg.tied_def == Some(index as u8)))
+            };
             if operand.reg().is_some_and(|reg| reg.flags.contains(RegFlags::EARLY_CLOBBER)) && !is_tied() {
                 let whole_dwords = operand.phys().filter(|reg| !reg.is_half());
-                whole_dwords.into_iter().flat_map(Reg::each_dword).for_each(|reg| self.trash(reg, self.exec()));
+                whole_dwords
+                    .into_iter()
+                    .flat_map(Reg::each_dword)
+                    .for_each(|reg| self.trash(reg, self.exec()));
             }
         }
     }

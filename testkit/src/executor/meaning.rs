@@ -33,6 +33,12 @@ pub enum Meaning {
     WriteLane,
     IndirectRead,
     IndirectWrite,
+    /// Turns on the GPR index mode, whose index is in M0.
+    SetIndex,
+    /// The program counter, which is always 0, plus any offset.
+    CodeAddress,
+    /// A request to the hardware that sets SCC.
+    Succeed,
     Spill(Spill),
     /// A load or store that may address the stack.
     Stack(Access),
@@ -40,6 +46,7 @@ pub enum Meaning {
     TerminateIfSccClear,
     Call,
     TailCall,
+    Chain,
     Return,
     End,
     /// Anything else: the results are a hash of the inputs.
@@ -67,6 +74,7 @@ pub enum ScalarOp {
     Not,
     WholeQuad,
     Reverse,
+    ExtendSign,
     Select,
     Compare(Comparison),
     TestBit(bool),
@@ -74,6 +82,7 @@ pub enum ScalarOp {
     FindFirstOne,
     Add { signed: bool, carry: bool },
     Subtract { signed: bool, carry: bool },
+    AddWide,
     Multiply,
     ShiftLeft,
     ShiftRight,
@@ -96,6 +105,7 @@ pub enum VectorOp {
     Multiply,
     /// Multiplies the low 24 bits, and adds a third source if there is one.
     Multiply24,
+    MultiplySigned24,
 }
 
 /// An integer comparison.
@@ -163,8 +173,8 @@ pub struct Decoded {
     /// Whether `src2`, or VCC in a short form, gives each lane one bit.
     pub reads_lane_mask: bool,
     /// Whether it is 64-bit arithmetic in which a bit affects no lower one.
-pub carries_upwards: bool,
-/// Whether the outside world sees the instruction run.
+    pub carries_upwards: bool,
+    /// Whether the outside world sees the instruction run.
     pub observable: bool,
 }
 
@@ -191,6 +201,8 @@ pub fn decode(opcode: Opcode) -> &'static Decoded {
     CACHE[opcode.index()].get_or_init(|| {
         let words = opcode.name().split('_').filter(|word| !FORMS.contains(word));
         let words: Vec<&str> = words.map(|word| if word == "CMPX" { "CMP" } else { word }).collect();
+        let words =
+            if matches!(words[..], ["S", "MUL", _, _, "PSEUDO"]) { vec!["S", "MUL", "U64"] } else { words };
         let short = opcode.e32().unwrap_or(opcode);
         let is_alu = opcode.is(Encoding::SALU | Encoding::VALU);
         Decoded {
@@ -198,8 +210,13 @@ pub fn decode(opcode: Opcode) -> &'static Decoded {
             tag: words.iter().fold(1, |state, word| mix_text(state, word)),
             sources: [OpName::src0, OpName::src1, OpName::src2].map(|name| opcode.operand_index(name)),
             reads_lane_mask: opcode.is(Encoding::VALU) && short.implicit_uses().contains(&Reg::VCC),
-            carries_upwards: matches!(words[1..], ["MAD" | "ADD" | "SUB" | "MUL", "U64" | "I64", ..] | ["LSHL", "ADD", "U64"] | ["LSHLREV", "B64", ..]),
-observable: opcode.has(Flags::MAY_STORE)
+            carries_upwards: matches!(
+                words[1..],
+                ["MAD" | "ADD" | "SUB" | "MUL", "U64" | "I64", ..]
+                    | ["LSHL", "ADD", "U64"]
+                    | ["LSHLREV", "B64", ..]
+            ),
+            observable: opcode.has(Flags::MAY_STORE)
                 || opcode.is(Encoding::EXP)
                 || opcode.has(Flags::SIDE_EFFECTS) && !is_alu && !opcode.has(Flags::MAY_LOAD),
         }
@@ -233,6 +250,12 @@ fn meaning(opcode: Opcode, words: &[&str]) -> Meaning {
         ["V", "WRITELANE", "B32"] | ["SI", "SPILL", "S32", "TO", "VGPR"] => WriteLane,
         ["V", "READFIRSTLANE", "B32"] => ReadFirstLane,
         ["V" | "S", "MOVRELS", "B32"] | ["V", "INDIRECT", "REG", "READ", ..] => IndirectRead,
+        ["V", "MOV", "B32", "indirect", "read"] => IndirectRead,
+        ["V" | "S", "MOVRELD", "B32"] | ["V", "MOV", "B32", "indirect", "write"] => IndirectWrite,
+        ["S", "SET", "GPR", "IDX", "ON"] => SetIndex,
+        ["S", "SET", "GPR", "IDX", "OFF"] => Nothing,
+        ["SI", "PC", "ADD", "REL", _] | ["S", "GETPC", ..] => CodeAddress,
+        ["S", "ALLOC", "VGPR"] => Succeed,
         ["V", "INDIRECT", "REG", "WRITE", ..] | ["S", "INDIRECT", "REG", "WRITE", _, "B32", _] => {
             IndirectWrite
         }
@@ -243,7 +266,8 @@ fn meaning(opcode: Opcode, words: &[&str]) -> Meaning {
         ["S", "CBRANCH", "EXECZ" | "EXECNZ"] => Branch(Condition::NonZero(Reg::EXEC, words[2] == "EXECNZ")),
         ["SI", "EARLY", "TERMINATE", "SCC0"] => TerminateIfSccClear,
         ["SI", "CALL"] => Call,
-        ["SI", "TCRETURN", ..] | ["SI", "CS", "CHAIN", ..] => TailCall,
+        ["SI", "TCRETURN", "CHAIN"] | ["SI", "CS", "CHAIN", ..] => Chain,
+        ["SI", "TCRETURN", ..] => TailCall,
         ["S", "ENDPGM"] => End,
         ["KILL" | "BUNDLE" | "ADJCALLSTACKUP" | "ADJCALLSTACKDOWN"]
         | ["S", "NOP" | "WAIT" | "WAITCNT", ..] => Nothing,
@@ -283,6 +307,8 @@ fn scalar_op(words: &[&str]) -> Option<ScalarOp> {
         ["WQM", _] => WholeQuad,
         ["BREV", "B32"] => Reverse,
         ["CSELECT", _] => Select,
+        ["SEXT", "I32", "I16"] => ExtendSign,
+        ["ADD", "U64"] => AddWide,
         ["CMP" | "CMPK", relation, ty] => Compare(Comparison::parse(relation, ty)?),
         [name @ ("BITCMP0" | "BITCMP1"), _] => TestBit(name == "BITCMP1"),
         [name @ ("BITSET0" | "BITSET1"), _] => SetBit(name == "BITSET1"),
@@ -310,7 +336,7 @@ fn vector_op(words: &[&str]) -> Option<VectorOp> {
         ["SUBREV", "U32"] | ["SUBREV", "CO", "U32"] => SubtractReversed,
         ["AND", "B32"] => And,
         ["OR", "B32"] => Or,
-        ["XOR", "B32"] => Xor,
+        ["XOR", "B32"] | ["XOR", "B16", "t16"] => Xor,
         ["NOT", "B32"] => Not,
         ["BFREV", "B32"] => Reverse,
         ["LSHLREV", "B32"] => ShiftLeftReversed,
@@ -318,6 +344,7 @@ fn vector_op(words: &[&str]) -> Option<VectorOp> {
         ["LSHL", "ADD", "U32"] => ShiftLeftAdd,
         ["MUL", "LO", "U32"] => Multiply,
         ["MUL" | "MAD", "U32", "U24"] => Multiply24,
+        ["MUL" | "MAD", "I32", "I24"] => MultiplySigned24,
         _ => return None,
     })
 }

@@ -154,6 +154,13 @@ impl Wave<'_> {
                     }
                 };
             }
+            if self.stage == Stage::Lowered
+                && following[self.block.index()].is_none()
+                && function.info.is_entry_function
+            {
+                self.fall_into_epilog();
+                return Ok(());
+            }
             let next = following[self.block.index()].filter(|_| !function[self.block].succs.is_empty());
             self.block =
                 next.ok_or_else(|| Fault::Wrong(format!("control falls off the end of {}", self.block)))?;
@@ -190,6 +197,9 @@ impl Wave<'_> {
             Meaning::ReadLane => self.read_lane(operands),
             Meaning::ReadFirstLane => self.read_first_lane(operands),
             Meaning::WriteLane => self.write_lane(operands),
+            Meaning::SetIndex => self.registers.set(Reg::M0, self.scalar(operands[0])),
+            Meaning::CodeAddress => self.code_address(opcode, operands),
+            Meaning::Succeed => self.registers.set(Reg::SCC, Scalar::known(1)),
             Meaning::IndirectRead => self.read_indirect(opcode, operands)?,
             Meaning::IndirectWrite => self.write_indirect(opcode, operands)?,
             Meaning::Spill(spill) => self.run_spill(opcode, spill, operands)?,
@@ -208,6 +218,10 @@ impl Wave<'_> {
             Meaning::TerminateIfSccClear if self.is_taken(Condition::NonZero(Reg::SCC, true))? => {}
             Meaning::TerminateIfSccClear | Meaning::End => return Ok(Flow::Stop),
             Meaning::Call => self.call(opcode, decoded, operands)?,
+            Meaning::Chain => {
+                self.chain(opcode, operands);
+                return Ok(Flow::Stop);
+            }
             Meaning::TailCall | Meaning::Return => {
                 self.leave(opcode, decoded.meaning == Meaning::TailCall, operands)?;
                 return Ok(Flow::Stop);

@@ -1,7 +1,7 @@
 //! The registers of a wave, virtual and physical, and operand access.
 
 use super::Wave;
-use super::value::{Lanes, Scalar, mix};
+use super::value::{Lanes, Scalar, mix, mix_text};
 use amdgpu_passes::ir::{AnyReg, EntityRef, Function, Operand, RegFlags, RegOperand};
 use amdgpu_regs::{File, Reg};
 
@@ -228,7 +228,9 @@ impl Wave<'_> {
             Operand::Slot(slot) => Scalar::known(self.stack.layout.address(slot).into()),
             Operand::SubReg(sub) => Scalar::known(sub.number().into()),
             Operand::Global(text) | Operand::Other(text) => {
-                Scalar::known(super::value::mix_text(3, self.function.text.get(text)).into())
+                // An offset only makes up for where the instruction is.
+                let symbol = self.function.text.get(text).split(" + ").next().unwrap_or("");
+                Scalar::known(mix_text(3, symbol).into())
             }
             Operand::Block(_) | Operand::Mask(_) | Operand::CustomMask(_) => Scalar::default(),
         }

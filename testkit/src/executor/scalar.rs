@@ -2,7 +2,7 @@
 
 use super::Wave;
 use super::meaning::{Comparison, Logic, ScalarOp};
-use super::value::{Scalar, mix};
+use super::value::{Scalar, all_if, mix};
 use amdgpu_passes::ir::Operand;
 use amdgpu_passes::isa::{Encoding, Opcode};
 use amdgpu_regs::Reg;
@@ -81,6 +81,12 @@ impl Wave<'_> {
             ScalarOp::Not => and_any(a.not()),
             ScalarOp::WholeQuad => and_any(a.shuffle(whole_quads)),
             ScalarOp::Reverse => (a.shuffle(|bits| bits.reverse_bits() >> 32), None),
+            ScalarOp::ExtendSign => (a.shuffle(|bits| bits as i16 as u64), None),
+            ScalarOp::AddWide => {
+                let low_is_poisoned = a.xor(b).truncate(32).is_poisoned();
+                let poison = all_if(low_is_poisoned) | all_if(poisoned) << 32;
+                (Scalar { bits: a.bits.wrapping_add(b.bits), poison }, None)
+            }
             ScalarOp::Select => {
                 let chosen = if self.scc().bits != 0 { a } else { b };
                 (chosen.xor(Scalar::new(0, self.scc().is_poisoned())), None)
@@ -132,6 +138,12 @@ impl Wave<'_> {
 
     pub(super) fn enter_whole_quad(&mut self, operands: &[Operand]) {
         self.replace_exec(operands[0], |old| old.shuffle(whole_quads));
+    }
+
+    pub(super) fn code_address(&mut self, opcode: Opcode, operands: &[Operand]) {
+        let halves = operands[1..opcode.operands().len()].iter().zip([0, 32]);
+        let address = halves.fold(0, |address, (&half, shift)| address | self.scalar(half).bits << shift);
+        self.write_scalar(operands[0], Scalar::known(address));
     }
 
     /// `S_SETREG_B32`, which matters here only where it sets the flat scratch base.

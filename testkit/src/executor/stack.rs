@@ -245,7 +245,7 @@ impl Wave<'_> {
         let is_dynamic = frame.objects.values().any(|object| object.kind == SlotKind::VariableSized);
         if let Some(pointer) = self.stack_pointer() {
             // Outgoing arguments lie in the callee's frame.
-let arguments = if frame.has_calls { MAX_ARGUMENT_BYTES } else { 0 };
+            let arguments = if frame.has_calls { MAX_ARGUMENT_BYTES } else { 0 };
             if within(if is_dynamic { layout.bottom } else { pointer }, pointer.saturating_add(arguments)) {
                 return Ok(());
             }

@@ -1,6 +1,7 @@
 //! Copies, and the vector instructions that are run exactly.
 
 use super::meaning::{Comparison, Decoded, VectorOp};
+use super::registers::Place;
 use super::value::{Lanes, Scalar};
 use super::{Step, Wave};
 use amdgpu_passes::ir::Operand;
@@ -10,9 +11,8 @@ use amdgpu_regs::{Reg, SubReg};
 /// The source modifier that selects the high half of a packed operand.
 const SELECT_HIGH: u64 = 4;
 
-/// Whether an indexing instruction has its index as an operand, and not in M0.
-fn uses_index_mode(opcode: Opcode) -> bool {
-    opcode.name().contains("GPR_IDX")
+fn is_indexing_pseudo(opcode: Opcode) -> bool {
+    opcode.name().contains("INDIRECT_REG")
 }
 
 impl Wave<'_> {
@@ -118,6 +118,9 @@ impl Wave<'_> {
             VectorOp::ShiftRightReversed => b.zip(&a, u32::wrapping_shr),
             VectorOp::ShiftLeftAdd => a.zip(&b, u32::wrapping_shl),
             VectorOp::Multiply => a.zip(&b, u32::wrapping_mul),
+            VectorOp::MultiplySigned24 => {
+                a.zip(&b, |a, b| ((a << 8) as i32 >> 8).wrapping_mul((b << 8) as i32 >> 8) as u32)
+            }
             VectorOp::Multiply24 => a.zip(&b, |a, b| (a & 0xff_ffff).wrapping_mul(b & 0xff_ffff)),
         };
         let addend = match decoded.reads_lane_mask {
@@ -208,43 +211,41 @@ impl Wave<'_> {
         self.registers.set_lanes(place, 0, &value, 1 << lane);
     }
 
-    /// The element of an array of `dwords` that an index operand, or M0, selects after `first`.
-    fn element(&self, opcode: Opcode, operands: &[Operand], first: usize, dwords: usize) -> Step<usize> {
-        let index = match uses_index_mode(opcode) {
-            true => self.scalar(operands[opcode.operands().len() - 2]),
-            false => self.registers.get(Reg::M0),
-        };
-        let element = self.defined(index.truncate(32), "an index")? as usize + first;
-        if element >= dwords && !self.settings.foreign {
-            return Err(self.fault(format_args!("element {element} is outside an array of {dwords}")));
-        }
-        Ok(element % dwords)
-    }
-
-    /// The first element that the last explicit operand of an indexing pseudo names.
-    fn first_element(&self, opcode: Opcode, operands: &[Operand]) -> usize {
-        let number = self.scalar(operands[opcode.operands().len() - 1]).bits;
-        SubReg::from_number(number as u16).map_or(0, |sub| sub.channel().into())
-    }
-
-    pub(super) fn read_indirect(&mut self, opcode: Opcode, operands: &[Operand]) -> Step {
-        let named = self.place(operands[1]);
-        let (array, first) = if uses_index_mode(opcode) {
-            (named, self.first_element(opcode, operands))
+    /// The array of an indexing instruction, and the element in it that the index selects. `named` is the
+    /// array in a pseudo, and in a real instruction the element that the index counts from.
+    fn element(&self, opcode: Opcode, operands: &[Operand], named: Operand) -> Step<(Place, usize)> {
+        let (named, explicit) = (self.place(named), opcode.operands().len());
+        let (array, first) = if is_indexing_pseudo(opcode) {
+            let sub = SubReg::from_number(self.scalar(operands[explicit - 1]).bits as u16);
+            (named, sub.map_or(0, |sub| sub.channel().into()))
         } else {
-            let mut arrays = operands[2..].iter().map(|&operand| self.place(operand));
+            let mut arrays = operands[explicit..].iter().map(|&operand| self.place(operand));
             let array = arrays.find(|array| array.overlaps(named)).unwrap_or(named);
             (array, named.offset_in(array))
         };
-        let element = self.element(opcode, operands, first, array.dwords())?;
+        let index = match opcode.name().contains("GPR_IDX") {
+            true => self.scalar(operands[explicit - 2]),
+            false => self.registers.get(Reg::M0),
+        };
+        let element = self.defined(index.truncate(32), "an index")? as usize + first;
+        if element >= array.dwords() && !self.settings.foreign {
+            return Err(
+                self.fault(format_args!("element {element} is outside an array of {}", array.dwords()))
+            );
+        }
+        Ok((array, element % array.dwords()))
+    }
+
+    pub(super) fn read_indirect(&mut self, opcode: Opcode, operands: &[Operand]) -> Step {
+        let (array, element) = self.element(opcode, operands, operands[1])?;
         self.write_lanes(operands[0], &self.registers.lanes(array, element));
         Ok(())
     }
 
     pub(super) fn write_indirect(&mut self, opcode: Opcode, operands: &[Operand]) -> Step {
-        let array = self.place(operands[0]);
-        let element = self.element(opcode, operands, self.first_element(opcode, operands), array.dwords())?;
-        self.registers.set_lanes(array, element, &self.lanes(operands[2], 0), self.exec());
+        let (array, element) = self.element(opcode, operands, operands[0])?;
+        let value = self.lanes(operands[1 + usize::from(is_indexing_pseudo(opcode))], 0);
+        self.registers.set_lanes(array, element, &value, self.exec());
         Ok(())
     }
 }

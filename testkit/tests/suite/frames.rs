@@ -115,7 +115,8 @@ fn holds_everywhere(write: impl Fn(&Target) -> Vec<String>) {
                 let mut after = function(target, kind, distance, &body);
                 // Only the run before has registers set aside for EXEC.
                 let mut before = after.clone();
-                before.info.sgpr_for_exec_copy = Some(Reg::new(File::Sgpr, 92, before.target.exec().dwords()));
+                before.info.sgpr_for_exec_copy =
+                    Some(Reg::new(File::Sgpr, 92, before.target.exec().dwords()));
                 let case = format!("{target:?} {kind:?} at {distance}, starved: {no_free_registers}");
                 frames::lower_frame(&mut after, &Options { no_free_registers, cfi: false })
                     .unwrap_or_else(|error| panic!("{case}: {error}"));

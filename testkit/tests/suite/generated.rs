@@ -1,6 +1,7 @@
 //! Properties of generated functions, and of what the passes make of them.
 
 use amdgpu_passes::Exit;
+use amdgpu_passes::check::Verdict;
 use amdgpu_passes::isa::{Opcode, op};
 use amdgpu_passes::mir::body_text;
 use amdgpu_passes::options::Stress;
@@ -8,6 +9,7 @@ use amdgpu_passes::verify::verify;
 use std::collections::{BTreeMap, BTreeSet};
 use testkit::executor::{StackLayout, Stage, run};
 use testkit::generator::{CHIPS, Recipe, generate};
+use testkit::inject::{Injection, inject};
 use testkit::trial::{Lowered, lower};
 
 /// Runs a trial that must pass, with legal instructions in its result.
@@ -110,4 +112,13 @@ fn shrinking_keeps_the_failure_and_drops_the_rest() {
     let size = |recipe: &Recipe| recipe.function().unwrap().all_insts().count();
     let shrunk = recipe.clone().shrink(calls);
     assert!(calls(&shrunk) && 3 * size(&shrunk) < size(&recipe), "{} of {}", size(&shrunk), size(&recipe));
+}
+
+#[test]
+fn the_checker_rejects_injected_faults() {
+    let faults: Vec<_> = rounds(0, 5).flat_map(|recipe| inject(&recipe, Exit::Regalloc).unwrap()).collect();
+    let kinds: BTreeSet<_> = faults.iter().map(|fault| fault.injection).collect();
+    assert_eq!(kinds, Injection::ALL.into());
+    let passed = faults.iter().filter(|fault| matches!(fault.verdict, Verdict::Proved)).count();
+    assert!(100 * passed <= faults.len(), "{passed} of {} faults passed", faults.len());
 }

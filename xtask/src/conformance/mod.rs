@@ -1,5 +1,6 @@
 //! The checks that need LLVM 22. A missing tool is a failure.
 
+mod built;
 mod cases;
 mod lowering;
 mod round_trip;
@@ -17,6 +18,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("lowering", lowering::both_exits),
     ("objects", lowering::objects),
     ("round-trip", round_trip::run),
+    ("built", built::run),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {

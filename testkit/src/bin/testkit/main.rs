@@ -15,6 +15,8 @@ enum Command {
     Soak(seeds::Soak),
     /// Lowers and runs one generated function, and prints it.
     Seed(seeds::Seed),
+    /// Breaks right allocations, and counts how many of the faults the checker rejects.
+    Inject(seeds::Inject),
     /// Lowers and runs the functions in MIR files.
     Run(files::Run),
     /// Runs a function beside an allocation of it that was made elsewhere.
@@ -44,6 +46,7 @@ fn main() -> anyhow::Result<ExitCode> {
     let passed = match Command::parse() {
         Command::Soak(soak) => soak.run(),
         Command::Seed(seed) => seed.run(),
+        Command::Inject(inject) => inject.run(),
         Command::Run(run) => run.run(),
         Command::Compare(compare) => compare.run(),
         Command::Scale(scale) => scale.run(),

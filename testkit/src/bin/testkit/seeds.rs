@@ -1,6 +1,7 @@
 //! The commands that work on generated functions.
 
 use crate::Stop;
+use amdgpu_passes::check::Verdict;
 use amdgpu_passes::ir::{Function, Module};
 use amdgpu_passes::{Exit, Options, mir};
 use anyhow::Result;
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Instant;
 use testkit::generator::Recipe;
+use testkit::inject::inject;
 use testkit::trial::{EXITS, lower, trial};
 
 /// How many failures of one kind are printed.
@@ -136,4 +138,59 @@ fn show(name: &str, function: Function, folder: Option<&PathBuf>) -> Result<()> 
         folder.join(format!("{name}.mir")),
         mir::write(&module, &mir::WriteOptions::default())?,
     )?)
+}
+
+#[derive(Args)]
+pub struct Inject {
+    #[command(flatten)]
+    seeds: Seeds,
+    /// How far to lower before breaking the code.
+    #[arg(long, default_value = "regalloc")]
+    exit: Stop,
+    /// Writes each fault that the checker passes to this folder, beside its input.
+    #[arg(long, short)]
+    out: Option<PathBuf>,
+}
+
+impl Inject {
+    pub fn run(self) -> Result<bool> {
+        let (mut counts, mut skipped) = (BTreeMap::new(), 0);
+        for seed in (self.seeds.from..).take(self.seeds.count as usize) {
+            let recipe = Recipe::new(seed);
+            let Ok(faults) = inject(&recipe, self.exit.into()) else {
+                skipped += 1;
+                continue;
+            };
+            for fault in faults {
+                let [wrong, unmatched, missed] = counts.entry(fault.injection).or_insert([0u64; 3]);
+                match fault.verdict {
+                    Verdict::Wrong(_) => *wrong += 1,
+                    Verdict::Unmatched(_) => *unmatched += 1,
+                    Verdict::Proved => {
+                        *missed += 1;
+                        let (injection, (block, position)) = (fault.injection, fault.place);
+                        println!(
+                            "seed {seed}: passed {injection:?} at {block}, instruction {position}: {}",
+                            fault.symptom
+                        );
+                        if self.out.is_some() {
+                            show(&format!("{seed}"), recipe.function()?, self.out.as_ref())?;
+                            show(&format!("{seed}.{injection:?}"), fault.function, self.out.as_ref())?;
+                        }
+                    }
+                }
+            }
+        }
+        println!("{:<14} {:>9} {:>9} {:>9}", "fault", "wrong", "unmatched", "passed");
+        for (injection, [wrong, unmatched, missed]) in &counts {
+            println!("{:<14} {wrong:>9} {unmatched:>9} {missed:>9}", format!("{injection:?}"));
+        }
+        let all: u64 = counts.values().flatten().sum();
+        let rejected = all - counts.values().map(|count| count[2]).sum::<u64>();
+        let share = 100.0 * rejected as f64 / all.max(1) as f64;
+        println!(
+            "rejected {rejected} of {all} faults that change the result ({share:.2}%); {skipped} seeds failed unbroken"
+        );
+        Ok(share >= 99.0)
+    }
 }
