@@ -8,7 +8,7 @@
 use super::lists::Lists;
 use super::masks::{MaskChange, mask_change};
 use crate::cfg::{Cfg, Dominators, Loops};
-use crate::ir::{Block, EntityRef, Function, Inst, VReg};
+use crate::ir::{Block, EntityRef, Function, Inst};
 use amdgpu_opcodes::{Flags, op};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -135,7 +135,7 @@ struct Builder<'a> {
     /// For each block, the nodes at which lanes that were inactive on entry go on.
     wakes: Vec<SmallVec<[NodeId; 2]>>,
     /// Nodes that end by narrowing the mask and saving the old one, with nothing to undo it in their block.
-    saves: Vec<(VReg, NodeId)>,
+    saves: Vec<NodeId>,
 }
 
 impl<'a> Builder<'a> {
@@ -267,8 +267,8 @@ impl<'a> Builder<'a> {
                 _ => {}
             }
         }
-        let saved = |&(node, inst): &(NodeId, Inst)| Some((function.operands(inst).first()?.virt()?, node));
-        self.saves.extend(stopped.iter().filter_map(saved));
+        let saves = |&&(_, inst): &&(NodeId, Inst)| function.opcode(inst).name().contains("SAVEEXEC");
+        self.saves.extend(stopped.iter().filter(saves).map(|&(node, _)| node));
         terminators
     }
 
@@ -280,10 +280,10 @@ impl<'a> Builder<'a> {
         let target = branch.and_then(|inst| function.operands(inst).first()?.block());
         let taken_when_empty = branch.is_some_and(|inst| function.opcode(inst) == op::S_CBRANCH_EXECZ);
         // In a waterfall loop the lanes that go round again are those that skipped its body.
-        let waiting = terminators.iter().flat_map(|&inst| function.operands(inst)).find_map(|operand| {
-            let saved = operand.virt().filter(|_| branch.is_some() && !taken_when_empty)?;
-            self.saves.iter().rev().find(|(vreg, _)| *vreg == saved).map(|&(_, node)| node)
-        });
+        let takes_turns = |&inst: &Inst| matches!(function.opcode(inst), op::S_XOR_B32_term | op::S_XOR_B64_term);
+        let is_waterfall = branch.is_some() && !taken_when_empty && terminators.iter().any(takes_turns);
+        let in_same_loop = |&node: &NodeId| node <= from && self.nodes[node as usize].in_loop == self.nodes[from as usize].in_loop;
+        let waiting = self.saves.iter().copied().rev().take_while(|_| is_waterfall).find(in_same_loop);
         let succs = &function[block].succs;
         for (index, edge) in succs.iter().enumerate() {
             if succs[..index].iter().any(|earlier| earlier.to == edge.to) {
