@@ -258,10 +258,10 @@ impl Wave<'_> {
             kept.extend([Reg::STACK_POINTER, Reg::FRAME_POINTER]);
             kept.extend(self.scratch_descriptor());
         } else {
-            // The prologue is still to come. It saves vector registers and the stack registers.
+            // The prologue is still to come. It saves vector registers, and those set aside for it.
             kept = kept.only(File::Sgpr);
             kept.remove(Reg::STACK_POINTER);
-            saved_later.extend(function.info.wwm_reserved_regs.iter().copied());
+            saved_later.extend(function.info.wwm_reserved_regs.iter().copied().chain(function.info.sgpr_for_exec_copy));
         }
         for file in [File::Sgpr, File::Vgpr, File::Agpr] {
             for reg in self.registers.dwords_of(file).filter(|&reg| !saved_later.contains(reg)) {
