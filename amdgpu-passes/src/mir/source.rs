@@ -86,16 +86,17 @@ pub(super) fn line_at(text: &str, start: usize) -> &str {
 ///
 /// Nearly all lines of a file are indented further, so this looks at many bytes at once.
 pub(super) fn outer_lines(text: &str, range: Range<usize>, indent: usize) -> impl Iterator<Item = usize> {
-    const STRIDE: usize = 64;
+    const STRIDE: usize = 128;
     let bytes = &text.as_bytes()[..range.end];
     let is_outer = move |start: usize| bytes.get(start + indent).is_some_and(|&byte| byte != b' ');
     let may_have_one = move |&first: &usize| {
         let window = |at: usize| bytes.get(at..)?.first_chunk::<STRIDE>();
         let (Some(breaks), Some(columns)) = (window(first), window(first + 1 + indent)) else { return true };
-        breaks
-            .iter()
-            .zip(columns)
-            .fold(false, |any, (&byte, &column)| any | ((byte == b'\n') & (column != b' ')))
+        let mut any = 0;
+        for at in 0..STRIDE {
+            any |= u8::from(breaks[at] == b'\n') & u8::from(columns[at] != b' ');
+        }
+        any != 0
     };
     let after_breaks = range.clone().step_by(STRIDE).filter(may_have_one).flat_map(move |first| {
         memchr::memchr_iter(b'\n', &bytes[first..bytes.len().min(first + STRIDE)])

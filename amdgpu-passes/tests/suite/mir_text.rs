@@ -6,77 +6,7 @@ use amdgpu_passes::mir::{self, ReadOptions, Source, WriteOptions};
 use amdgpu_passes::regs::{CallingConv, ClassId, Reg, RegSet, Target};
 
 /// A file in llc's layout: a kernel that comes before its callee in the IR, and after it in the MIR.
-const MODULE: &str = r#"--- |
-  ; ModuleID = 'two.ll'
-  target triple = "amdgcn-amd-amdhsa"
-
-  @lds = external addrspace(3) global [0 x i8]
-
-  define amdgpu_kernel void @"the kernel"({ i32, i32 } %pair) local_unnamed_addr #0 !dbg !1 {
-    store ptr @callee, ptr addrspace(3) @lds
-    ret void
-  }
-
-  define internal fastcc void @callee() #1 {
-    ret void
-  }
-
-  define internal void @uncalled() #1 {
-    ret void
-  }
-
-  attributes #0 = { nounwind memory(argmem: write) "odd\22key" "target-cpu"="gfx1100" }
-  attributes #1 = { norecurse "target-cpu"="gfx1100" "target-features"="+wavefrontsize64" }
-...
----
-name:            callee
-tracksRegLiveness: true
-registers:       []
-fixedStack:
-  - { id: 1, type: default, offset: 4, size: 4, alignment: 4, stack-id: default,
-      isImmutable: true, isAliased: false }
-stack:
-  - { id: 2, name: 'a b', type: spill-slot, offset: 0, size: 8, alignment: 4,
-      stack-id: sgpr-spill, callee-saved-register: '', debug-info-variable: '!8' }
-machineFunctionInfo:
-  scavengeFI:      '%stack.2'
-  wwmReservedRegs:
-    - '$vgpr1'
-body:             |
-  bb.0:
-    renamable $vgpr0 = V_MOV_B32_e32 %fixed-stack.1, implicit $exec
-    renamable $vgpr1 = V_MOV_B32_e32 %stack.2, implicit $exec
-    SI_RETURN
-...
----
-name:            the kernel
-alignment:       256
-registers:
-  - { id: 0, class: sreg_32, preferred-register: '$vcc_lo',
-      flags: [  ] }
-  - { id: 1, class: vgpr_32, preferred-register: '', flags: [ WWM_REG ] }
-  - { id: 2, class: vgpr_32, preferred-register: '', flags: [  ] }
-machineFunctionInfo:
-  isEntryFunction: true
-  argumentInfo:
-    kernargSegmentPtr: { reg: '$sgpr0_sgpr1' }
-    workGroupIDX:    { reg: '$sgpr15' }
-    workItemIDX:     { reg: '$vgpr0', mask: 1023 }
-  mode:
-    ieee:            false
-body:             |
-  bb.0 (%ir-block.0):
-    successors: %bb.1(0x80000000)
-
-    %0:sreg_32 = S_MOV_B32 0
-    %1:vgpr_32 = COPY %0
-    ATOMIC_FENCE 5, 2, mmra !3, debug-location !2
-    S_CBRANCH_VCCZ %bb.1, implicit undef $vcc_lo
-
-  bb.1:
-    S_ENDPGM 0
-...
-"#;
+const MODULE: &str = include_str!("../mir/module.mir");
 
 fn read(text: &str) -> Module {
     mir::read(text, &ReadOptions::for_cpu("gfx942")).unwrap()
@@ -95,41 +25,7 @@ fn fault(text: &str) -> String {
 
 #[test]
 fn bodies_print_as_they_were_read() {
-    let bodies = [
-        r#"bb.0.entry (align 64):
-  successors: %bb.3(0x30000000), %bb.1(0x50000000)
-  liveins: $sgpr0_sgpr1, $vgpr2_vgpr3:0x000000000000000C
-  undef %7.sub1:vreg_64 = nnan nofpexcept V_ADD_F32_e32 -2147483648, killed $vgpr3, implicit $mode, implicit $exec
-  %1:sreg_64 = SI_PC_ADD_REL_OFFSET target-flags(amdgpu-rel32-lo) @"a, b" + 4, target-flags(amdgpu-rel32-hi) @f, implicit-def dead $scc
-  DBG_VALUE_LIST !18, !DIExpression(DW_OP_LLVM_arg, 0), %1, $noreg, debug-location !DILocation(line: 0, scope: !4)
-  INLINEASM &"; a, b :: {", 1, 1245194, def %2:vgpr_32, 2147483657, %7.sub1(tied-def 3), !5
-  BUNDLE implicit-def $vgpr0, implicit $exec {
-    $vgpr0 = GLOBAL_LOAD_DWORD undef %9:vreg_64, 0, 0, implicit $exec :: (load (s32) from %ir."x;y", addrspace 1)
-    S_NOP 0, implicit internal $vgpr0, pcsections !3, debug-instr-number 2, debug-location !9
-  }
-  frame-setup CFI_INSTRUCTION offset $vgpr40, 16, debug-location !9
-  S_CBRANCH_SCC1 %bb.3, implicit undef $scc
-
-bb.1:
-  successors:
-
-bb.3:
-  dead $sgpr30_sgpr31 = SI_CALL %1, 0, csr_amdgpu
-  S_ENDPGM 0
-"#,
-        "bb.0:
-  successors: %bb.1
-  %0:vgpr(<2 x s16>) = G_IMPLICIT_DEF
-  %1:_(s32) = G_CONSTANT i32 -7
-  %2:vcc(s1) = G_ICMP intpred(eq), %1(s32), %1
-  %3:sgpr_32 = IMPLICIT_DEF
-  %4:sgpr_64 = REG_SEQUENCE %3, %subreg.sub0, %3, %subreg.sub1
-
-bb.1:
-  %5:sgpr_64 = PHI %4, %bb.0
-  SI_RETURN
-",
-    ];
+    let bodies = [include_str!("../mir/selected.mir"), include_str!("../mir/generic.mir")];
     for body in bodies {
         let module = read(body);
         assert_eq!(mir::body_text(&module.functions[0]), body);

@@ -47,12 +47,21 @@ pub(super) fn read(
 /// Gives up at any surprise. The general reader then reads the list again, and finds any error.
 fn read_as_printed(mut cursor: Cursor, function: &mut Function, names: &mut Names) -> Option<()> {
     cursor.eat("registers:\n").then_some(())?;
+    // What followed the number in the last plain entry, and the class that it gave.
+    let mut last = (&b"\n"[..], None);
     while !cursor.is_done() {
         cursor.eat("  - { id: ").then_some(())?;
         let vreg = names.vreg(function, cursor.number().ok()?).ok()?;
+        let rest = cursor.rest();
+        if last.1.is_some() && function.vregs[vreg].class.is_none() && rest.starts_with(last.0) {
+            function.vregs[vreg].class = last.1;
+            cursor.at += last.0.len();
+            continue;
+        }
         cursor.eat(", class: ").then_some(())?;
         names.set_class(function, vreg, cursor.name()).ok()?;
         if cursor.eat(", preferred-register: '', flags: [  ] }\n") {
+            last = (&rest[..rest.len() - cursor.rest().len()], function.vregs[vreg].class);
             continue;
         }
         while cursor.eat(", ") {

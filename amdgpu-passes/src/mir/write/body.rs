@@ -1,5 +1,6 @@
 //! Writes blocks and instructions.
 
+use super::reg_names::RegNames;
 use super::{Mention, Output, Usage};
 use crate::ir::{
     AnyReg, Block, CustomMask, EntityRef, Function, Inst, InstFlags, MachineInfo, Operand, RegFlags,
@@ -11,7 +12,6 @@ use crate::mir::repair::{OperandRepairs, readable_annotations};
 use amdgpu_opcodes::{Flags, Opcode, OperandKind};
 use amdgpu_regs::{Reg, RegSet};
 use cranelift_entity::SecondaryMap;
-use std::cell::OnceCell;
 use std::fmt::Write;
 
 pub(super) struct BodyWriter<'a> {
@@ -22,7 +22,8 @@ pub(super) struct BodyWriter<'a> {
     /// The fixed stack objects, whose numbers in the text are their positions here.
     fixed: Vec<Slot>,
     /// The text of each custom mask, which is long and which many calls share.
-    masks: SecondaryMap<CustomMask, OnceCell<String>>,
+    masks: SecondaryMap<CustomMask, Option<String>>,
+    names: RegNames,
 }
 
 #[inline]
@@ -46,16 +47,22 @@ pub(super) fn class_or_bank(function: &Function, vreg: VReg) -> &'static str {
 impl<'a> BodyWriter<'a> {
     pub fn plain(function: &'a Function, usage: &'a Usage) -> Self {
         let fixed = function.frame.objects.iter().filter(|(_, object)| object.fixed).map(|(slot, _)| slot);
-        let mut masks = SecondaryMap::new();
-        masks.resize(function.custom_masks.len());
-        Self { function, usage, indent: "", repairs: None, fixed: fixed.collect(), masks }
+        Self {
+            function,
+            usage,
+            indent: "",
+            repairs: None,
+            fixed: fixed.collect(),
+            masks: SecondaryMap::new(),
+            names: RegNames::default(),
+        }
     }
 
     pub fn for_llc(function: &'a Function, usage: &'a Usage, info: &MachineInfo) -> Self {
         Self { indent: "  ", repairs: Some(OperandRepairs::of(info)), ..Self::plain(function, usage) }
     }
 
-    pub fn write(&self, out: &mut Output) {
+    pub fn write(&mut self, out: &mut Output) {
         let function = self.function;
         let is_bundled = |inst: &Inst| function[*inst].flags.contains(InstFlags::BUNDLED);
         for (position, &block) in function.layout.iter().enumerate() {
@@ -76,7 +83,7 @@ impl<'a> BodyWriter<'a> {
         }
     }
 
-    fn block_head(&self, position: usize, block: Block, out: &mut String) {
+    fn block_head(&mut self, position: usize, block: Block, out: &mut String) {
         let data = &self.function[block];
         out.extend([if position == 0 { "" } else { "\n" }, self.indent, "bb."]);
         number(block.index(), out);
@@ -101,8 +108,12 @@ impl<'a> BodyWriter<'a> {
         if !data.live_ins.is_empty() {
             out.extend([self.indent, "  liveins:"]);
             for (index, live_in) in data.live_ins.iter().enumerate() {
-                out.push_str(if index == 0 { " " } else { ", " });
-                phys_reg(live_in.reg, out);
+                if index == 0 {
+                    out.push(' ')
+                } else {
+                    out.push_str(", ")
+                }
+                self.names.write(live_in.reg, out);
                 if live_in.lanes != u64::MAX {
                     _ = write!(out, ":0x{:016X}", live_in.lanes);
                 }
@@ -111,7 +122,7 @@ impl<'a> BodyWriter<'a> {
         }
     }
 
-    pub fn inst(&self, inst: Inst, out: &mut String) {
+    pub fn inst(&mut self, inst: Inst, out: &mut String) {
         let (function, data) = (self.function, &self.function[inst]);
         let operands = function.operands(inst);
         let mut typed = 0;
@@ -173,7 +184,7 @@ impl<'a> BodyWriter<'a> {
         }
     }
 
-    fn rare_operand(&self, operand: Operand, out: &mut String) {
+    fn rare_operand(&mut self, operand: Operand, out: &mut String) {
         let function = self.function;
         match operand {
             Operand::Block(block) => _ = write!(out, "{block}"),
@@ -184,7 +195,7 @@ impl<'a> BodyWriter<'a> {
             Operand::Mask(mask) => out.push_str(function.target.mask_mir_name(mask)),
             Operand::CustomMask(mask) => {
                 let spell = || custom_mask(&function.preserved_by(operand).unwrap_or_default());
-                out.push_str(self.masks[mask].get_or_init(spell));
+                out.push_str(self.masks[mask].get_or_insert_with(spell));
             }
             Operand::SubReg(sub) if sub.is_whole() => out.push('0'),
             Operand::SubReg(sub) => _ = write!(out, "%subreg.{sub}"),
@@ -195,7 +206,14 @@ impl<'a> BodyWriter<'a> {
 
     /// `typed` has a bit for each of the opcode's generic types that has been printed.
     #[inline]
-    fn register(&self, opcode: Opcode, index: usize, mut reg: RegOperand, typed: &mut u64, out: &mut String) {
+    fn register(
+        &mut self,
+        opcode: Opcode,
+        index: usize,
+        mut reg: RegOperand,
+        typed: &mut u64,
+        out: &mut String,
+    ) {
         if let Some(repairs) = &self.repairs {
             repairs.apply(opcode, &mut reg);
         }
@@ -215,8 +233,7 @@ impl<'a> BodyWriter<'a> {
             }
         }
         match reg.reg {
-            AnyReg::Phys(Reg::EXEC) => out.push_str("$exec"),
-            AnyReg::Phys(phys) => phys_reg(phys, out),
+            AnyReg::Phys(phys) => self.names.write(phys, out),
             AnyReg::None => out.push_str("$noreg"),
             AnyReg::Virt(vreg) => {
                 out.push('%');

@@ -3,6 +3,7 @@
 mod body;
 mod header;
 mod llvm_ir;
+mod reg_names;
 
 use super::repair;
 use crate::ir::{AnyReg, EntityRef, Function, Inst, Module, VReg};
@@ -45,7 +46,7 @@ fn write_module(module: &Module, options: &WriteOptions, out: &mut Output) -> Re
     llvm_ir::write(module, &usages, out);
     for (function, usage) in module.functions.iter().zip(&usages) {
         let info = repair::machine_info(function, usage.has_placeholders);
-        let body = BodyWriter::for_llc(function, usage, &info);
+        let mut body = BodyWriter::for_llc(function, usage, &info);
         header::write(function, usage, info, &mut out.text);
         body.write(out);
         out.text.push_str("...\n");
