@@ -12,6 +12,7 @@ mod llvm;
 mod lower;
 mod measure;
 mod output;
+mod regs;
 mod table;
 mod verify;
 
@@ -52,6 +53,8 @@ enum Command {
     Compare(compare::Args),
     /// Name each illegal instruction in MIR, and the rule that it breaks
     Verify(verify::Args),
+    /// Show a processor's register files, limits and occupancy steps
+    Regs(regs::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -65,6 +68,7 @@ fn main() -> ExitCode {
         Some(Command::Check(args)) => Ok(check::run(&args)),
         Some(Command::Compare(args)) => compare::run(&args),
         Some(Command::Verify(args)) => verify::run(&args),
+        Some(Command::Regs(args)) => regs::run(&args),
         Some(Command::Completions { shell }) => completions(shell),
     };
     outcome.unwrap_or_else(|error| {

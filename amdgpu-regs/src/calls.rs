@@ -50,6 +50,13 @@ impl Target {
         self.tables.masks.get(usize::from(id.0)).unwrap_or(&RegSet::EMPTY)
     }
 
+    /// Whether LLVM's form of the mask, which has a bit for each register, lists `reg`. It differs from
+    /// [`RegSet::contains`] only in leaving out VCC where it lists both VCC_LO and VCC_HI.
+    pub fn mask_lists(&self, id: MaskId, reg: Reg) -> bool {
+        let is_special_tuple = reg.file() == File::Special && reg.dwords() > 1;
+        self.mask(id).contains(reg) && (!is_special_tuple || self.is_constant(reg))
+    }
+
     /// The mask that MIR spells so, in lower case: `csr_amdgpu`.
     pub fn mask_by_mir_name(&self, name: &[u8]) -> Option<MaskId> {
         self.tables.mask_names.find(name).map(MaskId)

@@ -305,6 +305,12 @@ impl Class {
         self.flags & ARTIFICIAL == 0 && self.bits <= other.bits && self.has_members_of(other)
     }
 
+    /// Whether these [parts](Class::parts) are members, and so can be operands.
+    #[inline]
+    pub(crate) fn holds_parts(&self, parts: &Class) -> bool {
+        self.flags & ARTIFICIAL == 0 && self.has_members_of(parts)
+    }
+
     /// The part `sub` of each member, or `None` unless it is a proper part of all. The parts may lack names.
     #[inline]
     pub(crate) fn parts(&self, sub: SubReg) -> Option<Class> {

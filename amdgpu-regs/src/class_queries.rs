@@ -311,7 +311,7 @@ impl Target {
         if sub.is_whole() {
             return self.is_subclass(id, part_class);
         }
-        self.class(id).parts(sub).is_some_and(|parts| self.class(part_class).has_members_of(&parts))
+        self.class(id).parts(sub).is_some_and(|parts| self.class(part_class).holds_parts(&parts))
     }
 
     /// The tightest class that holds the part `sub` of every member of `id` that has one.
@@ -324,7 +324,7 @@ impl Target {
         let holder = |whole: ClassId| {
             let parts = self.class(whole).parts(sub)?;
             let holders =
-                candidates.iter().map(|&id| ClassId(id)).filter(|&id| self.class(id).has_members_of(&parts));
+                candidates.iter().map(|&id| ClassId(id)).filter(|&id| self.class(id).holds_parts(&parts));
             // Among equals, prefer a class whose values are as wide as the part.
             holders.min_by_key(|&id| (self.class(id).member_count(), self.class(id).bits() != parts.bits()))
         };

@@ -3,7 +3,7 @@
 use core::fmt;
 use core::ops::Range;
 
-use crate::{Budget, Class, Feature, File, Reg, RegSet, Usage};
+use crate::{Budget, CallingConv, Class, Feature, File, Reg, RegSet, Target, Usage};
 
 /// Why a register is reserved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,6 +80,25 @@ pub struct Roles {
     pub agpr_copy: Option<Reg>,
     /// The registers whose inactive lanes hold values.
     pub whole_wave: RegSet,
+}
+
+impl Roles {
+    /// The roles that a calling convention fixes. The others have placeholders such as [`Reg::SP_REG`], for
+    /// which an entry function chooses SGPRs later.
+    pub fn initial(target: &Target, conv: CallingConv) -> Roles {
+        let is_callable = !conv.is_entry() && !conv.is_chain();
+        let scratch_descriptor = match conv {
+            _ if conv.is_chain() => Reg::new(File::Sgpr, 48, 4),
+            _ if is_callable && !target.uses_flat_scratch() => Reg::new(File::Sgpr, 0, 4),
+            _ => Reg::PRIVATE_RSRC_REG,
+        };
+        Roles {
+            scratch_descriptor: Some(scratch_descriptor),
+            stack_pointer: Some(if conv.is_entry() { Reg::SP_REG } else { Reg::STACK_POINTER }),
+            frame_pointer: Some(if is_callable { Reg::FRAME_POINTER } else { Reg::FP_REG }),
+            ..Roles::default()
+        }
+    }
 }
 
 /// Consecutive dwords that are reserved for one reason.

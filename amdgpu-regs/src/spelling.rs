@@ -219,6 +219,24 @@ impl Target {
         fmt::from_fn(move |f| registers.write_asm(reg, f))
     }
 
+    /// The name in LLVM's source: that in MIR, in capitals.
+    #[doc(alias = "getName")]
+    pub fn reg_name(&self, reg: Reg) -> impl fmt::Display + use<> {
+        struct Capitals<'a, 'b>(&'a mut fmt::Formatter<'b>);
+
+        impl Write for Capitals<'_, '_> {
+            fn write_str(&mut self, text: &str) -> fmt::Result {
+                text.chars().try_for_each(|letter| self.0.write_char(letter.to_ascii_uppercase()))
+            }
+        }
+
+        let registers = self.registers();
+        fmt::from_fn(move |f| match registers.special_number(reg).filter(|_| !reg.is_half()) {
+            Some(special) => write!(f, "{}", registers.special_names.cased(special)),
+            None => registers.write_mir(reg, &mut Capitals(f)),
+        })
+    }
+
     /// Like [`Reg::mir_name`].
     pub fn reg_mir_name(&self, reg: Reg) -> impl fmt::Display + use<> {
         let registers = self.registers();

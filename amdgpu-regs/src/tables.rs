@@ -167,17 +167,19 @@ impl Tables {
             (false, false) if set.contains(Feature::GFX10_INSTS) => set.insert(Feature::WAVEFRONTSIZE32),
             _ => {}
         }
-        // Global memory is reached by flat instructions, or by the buffer addressing that gfx8 dropped.
-        if !names_flat_for_global && !set.contains(Feature::FLAT_ADDRESS_SPACE) {
-            set.remove(Feature::FLAT_FOR_GLOBAL);
-        } else if !names_flat_for_global && set.contains(Feature::GFX8_INSTS) {
-            set.insert(Feature::FLAT_FOR_GLOBAL);
+        // Global memory is reached by flat instructions, which gfx7 brought, or by buffer ones, which gfx8
+        // can no longer do.
+        let hardware = (self.hardware)(&set);
+        match hardware.generation {
+            ..=6 if !names_flat_for_global => set.remove(Feature::FLAT_FOR_GLOBAL),
+            8.. if !names_flat_for_global => set.insert(Feature::FLAT_FOR_GLOBAL),
+            _ => {}
         }
         let may_use_xnack = set.contains(Feature::XNACK_SUPPORT) && !xnack_off;
         Ok(Target {
             tables: self,
             features: set,
-            hardware: (self.hardware)(&set),
+            hardware,
             processor,
             os,
             may_use_xnack,

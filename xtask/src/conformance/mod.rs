@@ -4,6 +4,7 @@ mod built;
 mod cases;
 mod lowering;
 mod round_trip;
+mod registers;
 
 use std::path::Path;
 use std::time::Instant;
@@ -14,11 +15,14 @@ use anyhow::{Result, ensure};
 type Suite = fn(&Path) -> Result<String>;
 
 const SUITES: &[(&str, Suite)] = &[
-    ("opcodes", opcodes),
     ("lowering", lowering::both_exits),
     ("objects", lowering::objects),
     ("round-trip", round_trip::run),
     ("built", built::run),
+    ("registers", registers::run),
+    ("assembler", registers::assembler),
+    ("occupancy", registers::printed_occupancy),
+    ("opcodes", opcodes),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {

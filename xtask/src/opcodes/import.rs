@@ -1,11 +1,11 @@
 //! `cargo xtask import-opcodes`: reads the installed LLVM's opcode facts into RON.
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+
+use crate::llvm;
 
 use super::flags::{Encoding, Families, Flags};
 use super::schema::{Description, Operand, Shape, Traits, abbreviate, flag_names};
@@ -72,34 +72,11 @@ struct LlvmOperand {
     early_clobber: bool,
 }
 
-/// The RON text for the LLVM that `llvm_config` belongs to.
-pub fn import(llvm_config: &str) -> Result<String> {
-    let version = output(Command::new(llvm_config).arg("--version"))?;
-    ensure!(version.starts_with("22."), "{llvm_config} is LLVM {}; the import needs 22", version.trim());
-    let folder = tempfile::tempdir()?;
-    let dump = output(&mut build_dumper(llvm_config, folder.path())?)?;
+/// The RON text for the installed LLVM.
+pub fn import() -> Result<String> {
+    let dump = llvm::output(&mut llvm::build("dump-opcodes", include_str!("dump_opcodes.cpp"))?)?;
     let opcodes = dump.lines().map(serde_json::from_str).collect::<Result<Vec<LlvmOpcode>, _>>()?;
     describe(&opcodes)?.to_ron()
-}
-
-fn build_dumper(llvm_config: &str, folder: &Path) -> Result<Command> {
-    let (source, program) = (folder.join("dump_opcodes.cpp"), folder.join("dump_opcodes"));
-    std::fs::write(&source, include_str!("dump_opcodes.cpp"))?;
-    let query = ["--cxxflags", "--ldflags", "--link-static", "--libs", "amdgpu"];
-    let flags = output(Command::new(llvm_config).args(query))?;
-    let compiler = std::env::var("CXX").unwrap_or_else(|_| "c++".into());
-    // The run-time libraries, by their full names, so that their development packages aren't needed.
-    let compression = ["-l:libz.so.1", "-l:libzstd.so.1"];
-    let mut compile = Command::new(compiler);
-    output(compile.arg(source).args(flags.split_whitespace()).args(compression).arg("-o").arg(&program))?;
-    Ok(Command::new(program))
-}
-
-fn output(command: &mut Command) -> Result<String> {
-    let program = command.get_program().display().to_string();
-    let result = command.output().with_context(|| format!("cannot run {program}"))?;
-    ensure!(result.status.success(), "{program} failed:\n{}", String::from_utf8_lossy(&result.stderr));
-    Ok(String::from_utf8(result.stdout)?)
 }
 
 fn describe(opcodes: &[LlvmOpcode]) -> Result<Description> {

@@ -19,8 +19,7 @@ const DESCRIPTION: &str = "amdgpu-opcodes/opcodes.ron";
 
 /// The path and text of the description, as the installed LLVM gives it.
 pub fn imported(root: &Path) -> Result<(PathBuf, String)> {
-    let llvm_config = std::env::var("LLVM_CONFIG").unwrap_or_else(|_| "llvm-config-22".into());
-    Ok((root.join(DESCRIPTION), import::import(&llvm_config)?))
+    Ok((root.join(DESCRIPTION), import::import()?))
 }
 
 /// The path and text of each file that is generated from the description.
