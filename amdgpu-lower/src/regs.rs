@@ -11,7 +11,14 @@ pub struct Args {
     #[arg(long, value_name = "GFX")]
     mcpu: Option<String>,
     /// Features to turn on or off, such as +wavefrontsize64,-xnack
-    #[arg(long, value_name = "FEATURES", default_value = "", hide_default_value = true, allow_hyphen_values = true, requires = "mcpu")]
+    #[arg(
+        long,
+        value_name = "FEATURES",
+        default_value = "",
+        hide_default_value = true,
+        allow_hyphen_values = true,
+        requires = "mcpu"
+    )]
     mattr: String,
     /// The target triple
     #[arg(long, value_name = "TRIPLE", default_value = "amdgcn-amd-amdhsa", requires = "mcpu")]
@@ -28,7 +35,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     tables.check_features(&args.mattr).map_err(|error| anyhow!("{error} in --mattr"))?;
-    let target = tables.target(Os::from_triple(&args.mtriple), cpu, &args.mattr).map_err(|error| anyhow!("{error}"))?;
+    let target = tables
+        .target(Os::from_triple(&args.mtriple), cpu, &args.mattr)
+        .map_err(|error| anyhow!("{error}"))?;
     let text = if args.json { serde_json::to_string(&target.facts())? + "\n" } else { summary(&target) };
     output::print(text)?;
     Ok(ExitCode::SUCCESS)
@@ -37,7 +46,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 fn summary(target: &Target) -> String {
     // Work-groups of one wave leave the registers as the only limit.
     let one_wave = u32::from(target.wave_size());
-    let request = Request { work_group_size: Some((one_wave, one_wave)), ..Request::new(CallingConv::Kernel) };
+    let request =
+        Request { work_group_size: Some((one_wave, one_wave)), ..Request::new(CallingConv::Kernel) };
     let budget = Budget::new(target, &request);
     let heading = format!(
         "{}: wave{}, up to {} waves per EU, {} KiB of LDS for {} EUs\n",
@@ -51,16 +61,30 @@ fn summary(target: &Target) -> String {
 }
 
 fn files(target: &Target, budget: &Budget) -> String {
-    let mut rows = vec![["file", "addressable", "for a kernel", "pairs at", "wider at", "callee-saved"].map(String::from).to_vec()];
-    for (name, file) in [("SGPR", File::Sgpr), ("VGPR", File::Vgpr), ("AGPR", File::Agpr), ("TTMP", File::Ttmp)] {
+    let mut rows = vec![
+        ["file", "addressable", "for a kernel", "pairs at", "wider at", "callee-saved"]
+            .map(String::from)
+            .to_vec(),
+    ];
+    for (name, file) in
+        [("SGPR", File::Sgpr), ("VGPR", File::Vgpr), ("AGPR", File::Agpr), ("TTMP", File::Ttmp)]
+    {
         let multiple = |dwords| match target.tuple_alignment(file, dwords) {
             1 => "any".to_owned(),
             align => format!("{align}n"),
         };
-        let saved = target.callee_saved(CallingConv::C).iter_file(file).filter(|&reg| target.has_reg(reg)).count();
+        let saved =
+            target.callee_saved(CallingConv::C).iter_file(file).filter(|&reg| target.has_reg(reg)).count();
         let (addressable, usable) = (target.addressable(file), budget.max(file));
         if addressable > 0 {
-            rows.push(vec![name.into(), addressable.to_string(), usable.to_string(), multiple(2), multiple(4), saved.to_string()]);
+            rows.push(vec![
+                name.into(),
+                addressable.to_string(),
+                usable.to_string(),
+                multiple(2),
+                multiple(4),
+                saved.to_string(),
+            ]);
         }
     }
     let note = if target.has_unified_vector_file() { "VGPRs and AGPRs are cut from one file.\n" } else { "" };
@@ -70,12 +94,15 @@ fn files(target: &Target, budget: &Budget) -> String {
 fn reserved(target: &Target, budget: &Budget) -> String {
     let mut groups: Vec<(String, String)> = Vec::new();
     let roles = Roles::default();
-    let specials = target.regs().filter(|&reg| reg.file() == File::Special && !reg.is_half() && target.has_reg(reg));
+    let specials =
+        target.regs().filter(|&reg| reg.file() == File::Special && !reg.is_half() && target.has_reg(reg));
     let mut widest: Vec<_> = specials.collect();
     widest.sort_by_key(|reg| (reg.index(), std::cmp::Reverse(reg.dwords())));
     widest.dedup_by(|part, whole| whole.contains(*part));
     for reg in widest {
-        let Some(reason) = budget.why_reserved(&roles, reg).map(|reason| reason.to_string()) else { continue };
+        let Some(reason) = budget.why_reserved(&roles, reg).map(|reason| reason.to_string()) else {
+            continue;
+        };
         match groups.iter_mut().find(|(known, _)| *known == reason) {
             Some((_, names)) => *names += &format!(" {reg}"),
             None => groups.push((reason, reg.to_string())),
@@ -87,7 +114,8 @@ fn reserved(target: &Target, budget: &Budget) -> String {
 /// One row for each occupancy that some count of registers gives.
 fn steps(target: &Target, budget: &Budget) -> String {
     let vector = if target.has_unified_vector_file() { "VGPRs + AGPRs" } else { "VGPRs" };
-    let mut rows = vec![["waves", vector, "SGPRs", "LDS bytes per 256 work-items"].map(String::from).to_vec()];
+    let mut rows =
+        vec![["waves", vector, "SGPRs", "LDS bytes per 256 work-items"].map(String::from).to_vec()];
     for waves in (1..=budget.max_occupancy()).rev() {
         let (sgprs, vector) = (budget.sgpr_budget(waves), budget.vector_budget(waves));
         if budget.occupancy(sgprs, vector, 0) == waves {

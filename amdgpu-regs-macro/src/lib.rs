@@ -64,8 +64,13 @@ pub fn reg(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
 /// ```
 #[proc_macro]
 pub fn regs(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    let regs = literals(input.into()).and_then(|names| names.iter().map(register).collect::<Result<Vec<_>>>());
-    regs.map_or_else(Error::into_compile_error, |regs| quote!(const { ::amdgpu_regs::RegSet::of(&[#(#regs),*]) })).into()
+    let regs =
+        literals(input.into()).and_then(|names| names.iter().map(register).collect::<Result<Vec<_>>>());
+    regs.map_or_else(
+        Error::into_compile_error,
+        |regs| quote!(const { ::amdgpu_regs::RegSet::of(&[#(#regs),*]) }),
+    )
+    .into()
 }
 
 /// The `amdgpu_regs::SubReg` with this name in MIR. It is a constant.
@@ -80,7 +85,8 @@ pub fn regs(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
 #[proc_macro]
 pub fn subreg(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     expand_literal(input, |name| {
-        let sub = SubReg::from_mir_name(name.value().as_bytes()).ok_or_else(|| unknown(name, "sub-register index"))?;
+        let sub = SubReg::from_mir_name(name.value().as_bytes())
+            .ok_or_else(|| unknown(name, "sub-register index"))?;
         let (first_half, halves) = (sub.first_half(), sub.halves());
         Ok(quote!(::amdgpu_regs::SubReg::from_halves(#first_half, #halves)))
     })
@@ -109,7 +115,10 @@ fn literals(input: TokenStream) -> Result<Punctuated<LitStr, Token![,]>> {
     Punctuated::parse_terminated.parse2(input)
 }
 
-fn expand_literal(input: proc_macro::TokenStream, expand: fn(&LitStr) -> Result<TokenStream>) -> proc_macro::TokenStream {
+fn expand_literal(
+    input: proc_macro::TokenStream,
+    expand: fn(&LitStr) -> Result<TokenStream>,
+) -> proc_macro::TokenStream {
     syn::parse(input).and_then(|name| expand(&name)).unwrap_or_else(Error::into_compile_error).into()
 }
 
@@ -119,9 +128,11 @@ fn unknown(name: &LitStr, kind: &str) -> Error {
 
 fn register(name: &LitStr) -> Result<TokenStream> {
     let text = name.value();
-    let reg = text.strip_prefix('$').map_or_else(|| text.parse().ok(), |mir| Reg::from_mir_name(mir.as_bytes()));
+    let reg =
+        text.strip_prefix('$').map_or_else(|| text.parse().ok(), |mir| Reg::from_mir_name(mir.as_bytes()));
     let reg = reg.ok_or_else(|| unknown(name, "register: check its name, range, width and alignment"))?;
-    let (file, first_half, halves) = (format_ident!("{}", format!("{:?}", reg.file())), reg.first_half(), reg.halves());
+    let (file, first_half, halves) =
+        (format_ident!("{}", format!("{:?}", reg.file())), reg.first_half(), reg.halves());
     Ok(quote!(::amdgpu_regs::Reg::from_halves(::amdgpu_regs::File::#file, #first_half, #halves)))
 }
 
@@ -129,7 +140,10 @@ fn expand_tables(input: TokenStream, root: &Path) -> Result<TokenStream> {
     let paths = literals(input.clone())?;
     let read = |path: &LitStr| {
         let text = std::fs::read_to_string(root.join(path.value()));
-        Ok((path.value(), text.map_err(|error| Error::new(path.span(), format!("can't read {}: {error}", path.value())))?))
+        Ok((
+            path.value(),
+            text.map_err(|error| Error::new(path.span(), format!("can't read {}: {error}", path.value())))?,
+        ))
     };
     let files = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
     let sources: Vec<_> = files.iter().map(|(name, text)| regdesc::Source { name, text }).collect();

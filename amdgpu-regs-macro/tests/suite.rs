@@ -63,7 +63,10 @@ fn a_convention_can_be_replaced() {
 
 #[test]
 fn literals_are_the_registers_that_they_name() {
-    assert_eq!([reg!("v3.h"), reg!("$exec_lo"), reg!("a[2:3]")], [Reg::vgpr(3).hi16(), Reg::EXEC_LO, Reg::new(File::Agpr, 2, 2)]);
+    assert_eq!(
+        [reg!("v3.h"), reg!("$exec_lo"), reg!("a[2:3]")],
+        [Reg::vgpr(3).hi16(), Reg::EXEC_LO, Reg::new(File::Agpr, 2, 2)]
+    );
     assert_eq!(regs!("s[4:5]", "m0").iter().collect::<Vec<_>>(), [Reg::sgpr(4), Reg::sgpr(5), Reg::M0]);
     assert_eq!(reg!("v[4:7]").sub(subreg!("sub1_hi16")), Some(reg!("v5.h")));
     assert_eq!(class!("sgpr_128"), ClassId::SGPR_128);

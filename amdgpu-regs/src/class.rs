@@ -8,32 +8,63 @@ use crate::{File, LaneMask, Reg, SubReg};
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct ClassId(pub u16);
 
-/// The first and last start, the step and the width of a class's registers in one file, all in halves.
-/// The step is a power of two.
+/// A class's registers in one file. Their first and last start (11 bits each), the logarithm of their step (3)
+/// and their width (7) are all in halves.
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
-pub struct Run(pub u16, pub u16, pub u8, pub u8);
+pub struct Run(u32);
 
 #[doc(hidden)]
-pub const NO: Run = Run(1, 0, 1, 0);
+pub const fn run(first: u16, last: u16, step: u16, halves: u16) -> Run {
+    Run(first as u32 | (last as u32) << 11 | step.trailing_zeros() << 22 | (halves as u32) << 25)
+}
+
+#[doc(hidden)]
+pub const NO: Run = run(1, 0, 1, 0);
 
 impl Run {
     #[inline]
+    const fn first(self) -> u16 {
+        self.0 as u16 & 0x7ff
+    }
+
+    #[inline]
+    const fn last(self) -> u16 {
+        (self.0 >> 11) as u16 & 0x7ff
+    }
+
+    #[inline]
+    const fn step(self) -> u16 {
+        1 << (self.0 >> 22 & 7)
+    }
+
+    #[inline]
+    const fn halves(self) -> u16 {
+        (self.0 >> 25) as u16
+    }
+
+    #[inline]
     const fn is_empty(self) -> bool {
-        self.3 == 0
+        self.halves() == 0
     }
 
     #[inline]
     const fn has(self, start: u16, halves: u16) -> bool {
-        let Run(first, last, step, width) = self;
-        width as u16 == halves && first <= start && start <= last && (start - first) & (step as u16 - 1) == 0
+        self.halves() == halves
+            && Starts { first: self.first(), last: self.last(), step: self.step() }.contains(start)
     }
 
     #[inline]
     const fn includes(self, other: Run) -> bool {
-        let Run(first, last, step, halves) = other;
         other.is_empty()
-            || self.has(first, halves as u16) && last <= self.1 && (first == last || step >= self.2)
+            || self.has(other.first(), other.halves())
+                && other.last() <= self.last()
+                && (other.first() == other.last() || other.step() >= self.step())
+    }
+
+    fn regs(self, file: File) -> impl DoubleEndedIterator<Item = Reg> + Clone {
+        let starts = (self.first()..=self.last()).step_by(self.step().into());
+        starts.map(move |at| Reg::from_halves(file, at, self.halves()))
     }
 }
 
@@ -265,8 +296,8 @@ impl Class {
         if matches!(file, File::Special) || self.runs[file as usize].is_empty() {
             return None;
         }
-        let Run(first, last, step, _) = self.runs[file as usize];
-        Some(Starts { first: first / 2, last: last / 2, step: (step as u16).div_ceil(2) })
+        let run = self.runs[file as usize];
+        Some(Starts { first: run.first() / 2, last: run.last() / 2, step: run.step().div_ceil(2) })
     }
 
     /// The special members, such as VCC and M0.
@@ -280,14 +311,7 @@ impl Class {
 
     /// Every member, in ascending order.
     pub fn members(&self) -> impl DoubleEndedIterator<Item = Reg> + Clone + use<> {
-        let runs = self.runs;
-        let of_file = move |file: usize| {
-            let Run(first, last, step, halves) = runs[file];
-            (first..=last)
-                .step_by(step.into())
-                .map(move |at| Reg::from_halves(File::ALL[file], at, halves.into()))
-        };
-        (0..runs.len()).flat_map(of_file).chain(self.specials())
+        self.runs.into_iter().zip(File::ALL).flat_map(|(run, file)| run.regs(file)).chain(self.specials())
     }
 
     /// Whether every member of `other` is a member of this class.
@@ -315,16 +339,23 @@ impl Class {
     #[inline]
     pub(crate) fn parts(&self, sub: SubReg) -> Option<Class> {
         let (offset, halves) = (sub.first_half(), sub.halves());
-        let fits = |whole: u8| whole == 0 || halves < whole.into() && offset + halves <= whole.into();
-        if self.count == 0 || !fits(self.special_halves) || !self.runs.iter().all(|run| fits(run.3)) {
+        let fits = |whole: u16| whole == 0 || halves < whole && offset + halves <= whole;
+        if self.count == 0
+            || !fits(self.special_halves.into())
+            || !self.runs.iter().all(|run| fits(run.halves()))
+        {
             return None;
         }
         // No class holds the high half of a special register.
         if self.specials != 0 && offset % 2 == 1 {
             return None;
         }
-        let part = |run: Run| {
-            if run.is_empty() { NO } else { Run(run.0 + offset, run.1 + offset, run.2, halves as u8) }
+        let part = |whole: Run| {
+            if whole.is_empty() {
+                NO
+            } else {
+                run(whole.first() + offset, whole.last() + offset, whole.step(), halves)
+            }
         };
         Some(class(
             halves * 16,
@@ -338,10 +369,10 @@ impl Class {
 
     /// The first two members in each numbered file, and the special ones: enough to show what all are like.
     pub(crate) fn samples(&self) -> impl Iterator<Item = Reg> + use<> {
-        let runs = self.runs.into_iter().zip(File::ALL).filter(|(run, _)| !run.is_empty());
-        let first_two = |(Run(first, last, step, halves), file): (Run, File)| {
-            [first, last.min(first + u16::from(step))].map(|at| Reg::from_halves(file, at, halves.into()))
-        };
-        runs.flat_map(first_two).chain(self.specials())
+        self.runs
+            .into_iter()
+            .zip(File::ALL)
+            .flat_map(|(run, file)| run.regs(file).take(2))
+            .chain(self.specials())
     }
 }

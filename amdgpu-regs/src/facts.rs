@@ -85,7 +85,9 @@ impl Target {
             encoding: self.common_encoding(reg),
             processor_encoding: self.encoding(reg).filter(|_| self.has_reg(reg)),
             dwarf: self.dwarf_number(reg).map_or(-1, i32::from),
-            base_class: Text(core::fmt::from_fn(move |f| self.base_class(reg).map_or(Ok(()), |id| self.class_name(id).fmt(f)))),
+            base_class: Text(core::fmt::from_fn(move |f| {
+                self.base_class(reg).map_or(Ok(()), |id| self.class_name(id).fmt(f))
+            })),
         };
         let class = move |id| {
             let subclasses = self.subclasses(id).filter(move |&other| other != id);
@@ -98,7 +100,12 @@ impl Target {
                 members: List(self.class(id).members().map(name)),
             }
         };
-        let mask = move |id| (Text(self.mask_name(id)), List(self.regs().filter(move |&reg| self.mask_lists(id, reg)).map(name)));
+        let mask = move |id| {
+            (
+                Text(self.mask_name(id)),
+                List(self.regs().filter(move |&reg| self.mask_lists(id, reg)).map(name)),
+            )
+        };
         let features = self.features.iter().filter(|&feature| feature != crate::Feature::HSA_ABI);
         Facts {
             features: List(features.map(|feature| self.tables.feature_name(feature))),

@@ -1,7 +1,7 @@
 //! The layout of the tables. Generated code names these items; nothing else should.
 #![allow(missing_docs)]
 
-pub use crate::class::{NO, Run, class};
+pub use crate::class::{NO, class, run};
 pub use crate::feature::features;
 pub use crate::generated::REGISTERS as BUILTIN_REGISTERS;
 pub use crate::names::Names;

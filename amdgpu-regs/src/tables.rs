@@ -176,14 +176,7 @@ impl Tables {
             _ => {}
         }
         let may_use_xnack = set.contains(Feature::XNACK_SUPPORT) && !xnack_off;
-        Ok(Target {
-            tables: self,
-            features: set,
-            hardware,
-            processor,
-            os,
-            may_use_xnack,
-        })
+        Ok(Target { tables: self, features: set, hardware, processor, os, may_use_xnack })
     }
 
     fn edit(&self, set: &mut FeatureSet, feature: Feature, is_on: bool) {

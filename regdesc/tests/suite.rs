@@ -22,12 +22,20 @@ fn assert_fault(entry: &str, culprit: &str, message: &str) {
 fn overlaps_are_refused() {
     assert_fault(r#"specials: [(name: "NEW", asm: "new", at: 3)]"#, "NEW", "`NEW` overlaps `EXEC`");
     assert_fault(r#"masks: [(name: "M", members: ["v[0:7]", "v[7:9]"])]"#, "v[7:9]", "overlaps");
-    assert_fault(r#"classes: [(name: "C", bits: [32], members: ["SGPR_32", "s[4:5]"])]"#, "s[4:5]", "overlaps");
+    assert_fault(
+        r#"classes: [(name: "C", bits: [32], members: ["SGPR_32", "s[4:5]"])]"#,
+        "s[4:5]",
+        "overlaps",
+    );
 }
 
 #[test]
 fn bad_alignments_are_refused() {
-    assert_fault(r#"classes: [(name: "New", bits: [64], members: ["v[*]"], align: 3)]"#, "New", "bad alignment 3");
+    assert_fault(
+        r#"classes: [(name: "New", bits: [64], members: ["v[*]"], align: 3)]"#,
+        "New",
+        "bad alignment 3",
+    );
     assert_fault(r#"classes: [(name: "New", bits: [128], members: ["s[2:9]"])]"#, "s[2:9]", "multiple of 4");
     assert_fault(r#"specials: [(name: "NEW", asm: "new", at: 57, dwords: 2)]"#, "NEW", "multiple of 2");
 }
@@ -40,7 +48,11 @@ fn unknown_names_are_refused() {
     assert_fault(r#"processors: [(name: "new", like: "gfx1")]"#, "gfx1", "unknown processor");
     assert_fault(r#"classes: [(name: "C", bits: [32], members: ["VGPR32"])]"#, "VGPR32", "unknown class");
     assert_fault(r#"masks: [(name: "M", members: ["w[0:1]"])]"#, "w[0:1]", "unknown register file");
-    assert_fault(r#"conventions: [(names: ["amdgpu_ps"], saves: "a", call: "b")]"#, "amdgpu_ps", "no callable");
+    assert_fault(
+        r#"conventions: [(names: ["amdgpu_ps"], saves: "a", call: "b")]"#,
+        "amdgpu_ps",
+        "no callable",
+    );
 }
 
 #[test]
@@ -55,7 +67,11 @@ fn duplicates_are_refused() {
 #[test]
 fn cycles_are_refused() {
     assert_fault(r#"features: ["x", "y"], implies: [("x", ["y"]), ("y", ["x"])]"#, "x", "cycle: x -> y -> x");
-    assert_fault(r#"processors: [(name: "x", like: "y"), (name: "y", like: "x")]"#, "x", "cycle: x -> y -> x");
+    assert_fault(
+        r#"processors: [(name: "x", like: "y"), (name: "y", like: "x")]"#,
+        "x",
+        "cycle: x -> y -> x",
+    );
     assert_fault(r#"classes: [(name: "X", bits: [32], members: ["X"])]"#, "X", "cycle: X -> X");
     assert_fault(r#"masks: [(name: "X", members: ["X"])]"#, "X", "cycle: X -> X");
 }
@@ -68,7 +84,11 @@ fn impossible_numbers_are_refused() {
     assert_fault(r#"masks: [(name: "M", members: ["a[4:3]"])]"#, "a[4", "ends before it starts");
     assert_fault(r#"classes: [(name: "New", bits: [48], members: [])]"#, "New", "not 48");
     assert_fault(r#"classes: [(name: "C", bits: [64], members: ["M0"])]"#, "M0", "width of 64 bits");
-    assert_fault(r#"classes: [(name: "C", bits: [32], members: ["v[0:3]", "v[9:9]"])]"#, "v[9", "evenly spaced");
+    assert_fault(
+        r#"classes: [(name: "C", bits: [32], members: ["v[0:3]", "v[9:9]"])]"#,
+        "v[9",
+        "evenly spaced",
+    );
 }
 
 #[test]
@@ -97,8 +117,10 @@ fn a_fault_in_a_complete_description_names_its_file() {
 
 #[test]
 fn line_ends_and_byte_order_marks_change_nothing() {
-    let texts = BUILTIN.map(|source| format!("\u{feff}{}", source.text.lines().collect::<Vec<_>>().join("\r\n")));
-    let windows: Vec<_> = BUILTIN.iter().zip(&texts).map(|(source, text)| Source { text, ..*source }).collect();
+    let texts =
+        BUILTIN.map(|source| format!("\u{feff}{}", source.text.lines().collect::<Vec<_>>().join("\r\n")));
+    let windows: Vec<_> =
+        BUILTIN.iter().zip(&texts).map(|(source, text)| Source { text, ..*source }).collect();
     assert!(regdesc::generate(&windows).unwrap() == regdesc::generate(&BUILTIN).unwrap());
 }
 

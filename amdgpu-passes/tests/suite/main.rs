@@ -5,6 +5,7 @@ mod clean_up;
 mod frames;
 mod generic;
 mod late_branches;
+mod limits;
 mod live_regs;
 mod lower_copies;
 mod mir_text;

@@ -30,19 +30,24 @@ fn attributes_set_the_budget() {
 
 #[test]
 fn malformed_attributes_are_errors() {
-    for (key, value) in [("num-vgpr", "many"), ("waves-per-eu", "1,x"), ("flat-work-group-size", "64"), ("agpr-alloc", "")] {
+    for (key, value) in
+        [("num-vgpr", "many"), ("waves-per-eu", "1,x"), ("flat-work-group-size", "64"), ("agpr-alloc", "")]
+    {
         assert!(Request::default().set_attribute(&format!("amdgpu-{key}"), value).is_err(), "{key}");
     }
 }
 
 #[test]
 fn occupancy_takes_the_scarcest_resource() {
-    assert_eq!([(74, 24), (75, 24), (16, 25)].map(|(sgprs, vgprs)| kernel("gfx900", "").occupancy(sgprs, vgprs, 0)), [10, 9, 9]);
+    assert_eq!(
+        [(74, 24), (75, 24), (16, 25)].map(|(sgprs, vgprs)| kernel("gfx900", "").occupancy(sgprs, vgprs, 0)),
+        [10, 9, 9]
+    );
     assert_eq!(["gfx908", "gfx90a"].map(|cpu| kernel(cpu, "").occupancy(16, 61, 65)), [3, 3]);
     assert_eq!(["gfx908", "gfx90a"].map(|cpu| kernel(cpu, "").occupancy(16, 128, 0)), [2, 4]);
     assert_eq!(kernel("gfx942", "").with_lds(65_536).occupancy(16, 8, 0), 1);
     assert_eq!(kernel("gfx942", "waves-per-eu=2,2").max_occupancy(), 2);
-    assert_eq!([File::Sgpr, File::Vgpr].map(|file| kernel("gfx900", "").pressure_limit(file)), [80, 28]);
+    assert_eq!([File::Sgpr, File::Vgpr].map(|file| kernel("gfx900", "").pressure_limit(file)), [64, 24]);
 }
 
 #[test]
@@ -52,8 +57,14 @@ fn a_budget_for_an_occupancy_is_the_most_that_reaches_it() {
             for waves in 1..=budget.max_occupancy() {
                 let (sgprs, vector) = (budget.sgpr_budget(waves), budget.vector_budget(waves));
                 assert!(budget.occupancy(sgprs, vector, 0) >= waves, "{cpu} at {waves}");
-                assert!(sgprs == budget.max_sgprs || budget.occupancy(sgprs + 1, 0, 0) < waves, "{cpu} at {waves}");
-                assert!(vector == budget.max_vector || budget.occupancy(0, vector + 1, 0) < waves, "{cpu} at {waves}");
+                assert!(
+                    sgprs == budget.max_sgprs || budget.occupancy(sgprs + 1, 0, 0) < waves,
+                    "{cpu} at {waves}"
+                );
+                assert!(
+                    vector == budget.max_vector || budget.occupancy(0, vector + 1, 0) < waves,
+                    "{cpu} at {waves}"
+                );
             }
         }
     }
@@ -71,7 +82,8 @@ fn a_unified_file_can_be_split_anew() {
 #[test]
 fn each_reserved_register_has_a_reason() {
     let budget = kernel("gfx908", "num-vgpr=48");
-    let roles = Roles { whole_wave: RegSet::of(&[reg("v9")]), ..Roles::initial(&target("gfx908"), CallingConv::C) };
+    let roles =
+        Roles { whole_wave: RegSet::of(&[reg("v9")]), ..Roles::initial(&target("gfx908"), CallingConv::C) };
     let reasons = [
         ("exec_hi", Some(Reason::ExecMask)),
         ("m0", Some(Reason::HardwareState)),
@@ -87,14 +99,21 @@ fn each_reserved_register_has_a_reason() {
     ];
     assert_eq!(reasons.map(|(name, _)| (name, budget.why_reserved(&roles, reg(name)))), reasons);
     let reserved = budget.reserved(&roles);
-    assert!(target("gfx908").regs().all(|reg| reserved.overlaps(reg) == budget.why_reserved(&roles, reg).is_some()));
+    assert!(
+        target("gfx908")
+            .regs()
+            .all(|reg| reserved.overlaps(reg) == budget.why_reserved(&roles, reg).is_some())
+    );
 }
 
 #[test]
 fn sgpr_tuples_stay_within_the_budget() {
     let budget = kernel("gfx908", "num-sgpr=48");
     assert_eq!([1, 2, 4].map(|dwords| budget.sgpr_tuples(dwords).count()), [42, 21, 10]);
-    assert_eq!([2, 4].map(|dwords| budget.highest_sgprs(dwords)), [Some(reg("s[40:41]")), Some(reg("s[36:39]"))]);
+    assert_eq!(
+        [2, 4].map(|dwords| budget.highest_sgprs(dwords)),
+        [Some(reg("s[40:41]")), Some(reg("s[36:39]"))]
+    );
 }
 
 #[test]

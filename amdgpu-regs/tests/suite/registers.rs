@@ -57,7 +57,10 @@ fn parts_and_overlap_are_arithmetic() {
 #[test]
 fn registers_know_their_kind() {
     let kinds = |reg: Reg| [reg.is_scalar(), reg.is_vgpr(), reg.is_agpr(), reg.is_vector()];
-    assert_eq!(["vcc", "v0", "a0"].map(reg).map(kinds), [[true, false, false, false], [false, true, false, true], [false, false, true, true]]);
+    assert_eq!(
+        ["vcc", "v0", "a0"].map(reg).map(kinds),
+        [[true, false, false, false], [false, true, false, true], [false, false, true, true]]
+    );
     let pressure = ["vcc", "m0", "v0.l", "v0.h", "a[0:1]"].map(reg).map(Reg::pressure_file);
     assert_eq!(pressure, [Some(File::Sgpr), None, Some(File::Vgpr), None, Some(File::Agpr)]);
     assert!(reg("v7").is_chain_scratch() && !reg("v8").is_chain_scratch());
@@ -73,7 +76,16 @@ fn every_index_is_found_by_its_name_and_number() {
     }
     let all_shapes = (0..80).flat_map(|first| (0..80).map(move |halves| SubReg::from_halves(first, halves)));
     assert_eq!(all_shapes.filter(|sub| sub.is_named()).count(), 399);
-    for name in ["", "sub", "sub32", "sub0_lo16", "sub1_sub3", "lo16_hi16", "sub0_sub1_sub2_sub3_sub4_sub5_sub6", "sub1_"] {
+    for name in [
+        "",
+        "sub",
+        "sub32",
+        "sub0_lo16",
+        "sub1_sub3",
+        "lo16_hi16",
+        "sub0_sub1_sub2_sub3_sub4_sub5_sub6",
+        "sub1_",
+    ] {
         assert_eq!(SubReg::from_mir_name(name.as_bytes()), None, "{name}");
     }
 }
@@ -102,10 +114,16 @@ fn encodings_follow_the_processor() {
 
 #[test]
 fn dwarf_numbers_follow_the_wave_size() {
-    assert_eq!(["gfx942", "gfx1100"].map(|cpu| target(cpu).dwarf_number(reg("v4"))), [Some(2564), Some(1540)]);
+    assert_eq!(
+        ["gfx942", "gfx1100"].map(|cpu| target(cpu).dwarf_number(reg("v4"))),
+        [Some(2564), Some(1540)]
+    );
     for target in [target("gfx942"), target("gfx1250")] {
         for reg in target.regs().filter(|&reg| reg != Reg::EXEC) {
-            assert!(target.dwarf_number(reg).is_none_or(|number| target.reg_by_dwarf_number(number) == Some(reg)), "{reg}");
+            assert!(
+                target.dwarf_number(reg).is_none_or(|number| target.reg_by_dwarf_number(number) == Some(reg)),
+                "{reg}"
+            );
         }
     }
 }
@@ -114,11 +132,27 @@ fn dwarf_numbers_follow_the_wave_size() {
 fn no_register_or_index_makes_a_query_panic() {
     let target = target("gfx942");
     let odd = [0, 1, 2, 3, 63, 64, 65, 127, 128, 255, 2047, 2048, u16::MAX - 1, u16::MAX];
-    for (file, first, halves) in File::ALL.into_iter().flat_map(|file| odd.into_iter().flat_map(move |first| odd.map(|halves| (file, first, halves)))) {
+    for (file, first, halves) in File::ALL
+        .into_iter()
+        .flat_map(|file| odd.into_iter().flat_map(move |first| odd.map(|halves| (file, first, halves))))
+    {
         let (reg, sub) = (Reg::from_halves(file, first, halves), SubReg::from_halves(first, halves));
-        let name = format!("{reg} {} {sub} {:?}", reg.mir_name(), (sub.lane_mask(), sub.number(), sub.compose(sub), reg.sub(sub)));
+        let name = format!(
+            "{reg} {} {sub} {:?}",
+            reg.mir_name(),
+            (sub.lane_mask(), sub.number(), sub.compose(sub), reg.sub(sub))
+        );
         assert_eq!(target.encoding(reg).is_some(), reg.is_named(), "{name}");
-        assert!(reg.is_named() || !target.has_reg(reg) && target.base_class(reg).is_none() && target.dwarf_number(reg).is_none());
-        assert!(sub.is_whole() || sub.is_named() || target.sub_reg_class(amdgpu_regs::ClassId::VREG_1024, sub).is_none());
+        assert!(
+            reg.is_named()
+                || !target.has_reg(reg)
+                    && target.base_class(reg).is_none()
+                    && target.dwarf_number(reg).is_none()
+        );
+        assert!(
+            sub.is_whole()
+                || sub.is_named()
+                || target.sub_reg_class(amdgpu_regs::ClassId::VREG_1024, sub).is_none()
+        );
     }
 }

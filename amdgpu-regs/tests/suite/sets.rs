@@ -20,7 +20,10 @@ fn a_set_behaves_like_a_set_of_dwords() {
         }
         let in_file = || model.iter().copied().filter(|dword| dword.file() == file);
         assert!(set.iter_file(file).eq(in_file()));
-        assert_eq!((set.count(file), set.end(file)), (in_file().count() as u16, in_file().next_back().map_or(0, Reg::end)));
+        assert_eq!(
+            (set.count(file), set.end(file)),
+            (in_file().count() as u16, in_file().next_back().map_or(0, Reg::end))
+        );
     }
 }
 

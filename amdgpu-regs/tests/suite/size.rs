@@ -8,7 +8,13 @@ fn name_bytes(names: &Names) -> usize {
 #[test]
 fn the_tables_fit_in_128_kib() {
     let (tables, registers) = (Tables::builtin(), Tables::builtin().registers);
-    let names = [&tables.feature_names, &tables.processor_names, &tables.mask_names, &registers.special_names, &registers.class_names];
+    let names = [
+        &tables.feature_names,
+        &tables.processor_names,
+        &tables.mask_names,
+        &registers.special_names,
+        &registers.class_names,
+    ];
     let by_width = [&registers.index_numbers, &registers.classes_by_width, &registers.base_classes];
     let parts = [
         size_of_val(tables) + size_of_val(registers),
@@ -27,5 +33,8 @@ fn the_tables_fit_in_128_kib() {
 
 #[test]
 fn values_are_small() {
-    assert_eq!([size_of::<Reg>(), size_of::<Option<Reg>>(), size_of::<SubReg>(), size_of::<RegSet>()], [4, 4, 2, 192]);
+    assert_eq!(
+        [size_of::<Reg>(), size_of::<Option<Reg>>(), size_of::<SubReg>(), size_of::<RegSet>()],
+        [4, 4, 2, 192]
+    );
 }

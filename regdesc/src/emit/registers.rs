@@ -103,7 +103,7 @@ fn class(class: &Class) -> String {
     let members = &class.members;
     let run = |run: Option<Run>| {
         run.map_or("NO".to_owned(), |run| {
-            format!("Run({}, {}, {}, {})", run.first, run.last, run.step, run.halves)
+            format!("run({}, {}, {}, {})", run.first, run.last, run.step, run.halves)
         })
     };
     let special_dwords = (0..SPECIAL_DWORDS).filter(|dword| members.specials >> (dword * 2) & 1 == 1);

@@ -3,8 +3,8 @@
 mod built;
 mod cases;
 mod lowering;
-mod round_trip;
 mod registers;
+mod round_trip;
 
 use std::path::Path;
 use std::time::Instant;
