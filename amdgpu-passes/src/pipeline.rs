@@ -47,7 +47,7 @@ pub fn lower(module: &mut Module, options: &Options) -> Result<Report> {
         let function = &mut module.functions[index];
         calls.prepare(index, function);
         crate::leave_ssa::leave_ssa(function)?;
-        if options.check && options.exit == Exit::Regalloc {
+        if options.check {
             let start = Instant::now();
             inputs.push(function.clone());
             report.seconds.check += start.elapsed().as_secs_f64();
@@ -59,6 +59,11 @@ pub fn lower(module: &mut Module, options: &Options) -> Result<Report> {
     if !inputs.is_empty() {
         check::check_module(&inputs, &module.functions, &check::Options { same_ids: true }).into_result()?;
         report.seconds.check = start.elapsed().as_secs_f64() - report.seconds.lower;
+    }
+    for function in module.functions.iter_mut().filter(|_| options.exit == Exit::Final) {
+        crate::lower_copies::lower_copies(function)?;
+        crate::lower_late_branches::lower_late_branches(function)?;
+        report.seconds.lower = start.elapsed().as_secs_f64() - report.seconds.check;
     }
     Ok(report)
 }
@@ -72,9 +77,5 @@ fn lower_function(function: &mut Function, options: &Options) -> Result<Function
     }
     crate::clean_up::clean_up(function);
     lower_frames(function, options.cfi, options.stress.no_temporaries)?;
-    if options.exit == Exit::Final {
-        crate::lower_copies::lower_copies(function)?;
-        crate::lower_late_branches::lower_late_branches(function)?;
-    }
     Ok(report)
 }

@@ -4,7 +4,7 @@
 //! operations is only a guess that shortens the proof: a bad guess can't make it pass.
 
 use super::blocks::Pair;
-use super::program::{Effect, Kind, Op, Program, Shape};
+use super::program::{Effect, Kind, Op, Program, Shape, Writes};
 use super::verdict::{Checked, place, unmatched};
 use crate::ir::{EntityRef, Function};
 use imara_diff::{Algorithm, Diff, Token};
@@ -83,7 +83,11 @@ struct Aligner<'a> {
 }
 
 fn same_operation(old: &Op, new: &Op) -> bool {
-    old.shape == new.shape && std::mem::discriminant(&old.kind) == std::mem::discriminant(&new.kind)
+    let has_same_lanes =
+        new.writes == Writes::Active || new.kind == Kind::Return && new.writes == Writes::Callers;
+    has_same_lanes
+        && old.shape == new.shape
+        && std::mem::discriminant(&old.kind) == std::mem::discriminant(&new.kind)
 }
 
 impl Aligner<'_> {
@@ -145,14 +149,19 @@ impl Aligner<'_> {
     }
 
     fn pair(&mut self, old: &mut Range<usize>, partner: usize, new: &mut Range<usize>, index: usize) {
+        // Frame code that runs under another EXEC stands for nothing in the input.
+        if self.after.program.ops[index].writes != Writes::Active {
+            return;
+        }
         self.alone(old.start..partner, new.start..index);
         self.steps.push(Step::Both(index as u32, partner as u32));
         (old.start, new.start) = (partner + 1, index + 1);
     }
 
     fn alone(&mut self, old: Range<usize>, new: Range<usize>) {
-        self.steps.extend(old.map(|index| Step::Before(index as u32)));
+        // The input's come second, so that its EXEC is still the one in effect for the others.
         self.steps.extend(new.map(|index| Step::After(index as u32)));
+        self.steps.extend(old.map(|index| Step::Before(index as u32)));
     }
 
     /// A long common subsequence of the pure operations in two ranges.

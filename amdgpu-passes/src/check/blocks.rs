@@ -107,7 +107,9 @@ pub fn pair_blocks(
         return Err(unmatched(after, None, "one of them has no block"));
     };
     let mut pairs: Vec<Option<Pair>> = vec![None; cfg.order().len()];
-    pairs[0] = Some(Pair { after: after_entry, before: entry, added: false, entrances: SmallVec::new() });
+    // A prologue gets a block of its own where a loop leads back to the entry.
+    let added = cfg.preds(after_entry).is_empty() && !before_cfg.preds(entry).is_empty();
+    pairs[0] = Some(Pair { after: after_entry, before: entry, added, entrances: SmallVec::new() });
     for (from, &block) in cfg.order().iter().enumerate() {
         let number = || after.layout.iter().position(|&other| other == block).unwrap_or(0);
         let differs =
@@ -122,8 +124,8 @@ pub fn pair_blocks(
             return Err(differs());
         }
         for ((_, Exit { to, .. }), (exit, old_to)) in after_exits.from(block).zip(wanted) {
-            let splits_edge =
-                before_cfg.preds(old_to).len() > 1 || same_ids && to.index() >= before.blocks.len();
+            let splits_edge = before_cfg.preds(old_to).len() + usize::from(old_to == entry) > 1
+                || same_ids && to.index() >= before.blocks.len();
             let added = cfg.preds(to).len() == 1 && splits_edge;
             let rank = cfg.rank(to).ok_or_else(differs)? as usize;
             let pair = pairs[rank].get_or_insert(Pair {

@@ -1,5 +1,6 @@
 //! What each function must leave as its callers had it.
 
+use super::frame::has_frame;
 use super::verdict::{Checked, Rule, wrong};
 use crate::ir::{Function, Inst, Operand};
 use amdgpu_opcodes::Flags;
@@ -11,12 +12,6 @@ const VECTORS: RegSet = RegSet::EMPTY
     .with_range(File::Agpr, 0..File::Agpr.capacity());
 const NUMBERED: RegSet = VECTORS.with_range(File::Sgpr, 0..File::Sgpr.capacity());
 const POINTERS: RegSet = RegSet::of(&[Reg::STACK_POINTER, Reg::FRAME_POINTER]);
-
-/// Whether `function` has its frame, so that nobody else will save a register for it.
-pub fn has_frame(function: &Function) -> bool {
-    // LLVM sets the flag early, when it has saved the scalar registers.
-    function.frame.callee_saved_info_valid && function.frame.max_call_frame_size.is_some()
-}
 
 /// Who calls a function, as far as the checker can see.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,13 +33,15 @@ pub struct Contract {
     pub kept_when_inactive: RegSet,
     /// Those of `kept` that can't be arguments or results.
     pub linkage: RegSet,
+    /// Whether the input has its saves too, so that the registers need only be as in the input.
+    pub is_as_input: bool,
 }
 
 impl Contract {
     /// The contract of `after`, which is made from `before` and has these `callers`.
     pub fn of(before: &Function, after: &Function, callers: &Callers, reserved: &RegSet) -> Self {
         let conv = after.attributes.calling_conv;
-        if conv.is_entry() || has_frame(before) && has_frame(after) && conv.is_chain() {
+        if conv.is_entry() {
             return Self::default();
         }
         let promised = *after.target.callee_saved(conv);
@@ -59,11 +56,7 @@ impl Contract {
             // LLVM's prologue is still to come. It saves the pointers and, unless it knows all callers,
             // the vector registers that the convention promises.
             let saved_later = if is_private && !callers.tail { RegSet::EMPTY } else { promised & VECTORS };
-            return Self {
-                kept: kept - saved_later - POINTERS - *reserved,
-                kept_when_inactive: RegSet::EMPTY,
-                linkage,
-            };
+            return Self { kept: kept - saved_later - POINTERS - *reserved, linkage, ..Self::default() };
         }
         let kept_when_inactive = match conv {
             CallingConv::CsChain | CallingConv::CsChainPreserve if after.info.has_init_whole_wave => {
@@ -74,7 +67,7 @@ impl Contract {
             }
             _ => VECTORS,
         };
-        Self { kept, kept_when_inactive, linkage }
+        Self { kept, kept_when_inactive, linkage, is_as_input: has_frame(before) }
     }
 }
 

@@ -9,6 +9,8 @@ mod align;
 mod blocks;
 mod contract;
 mod decode;
+mod frame;
+mod initial;
 mod lanes;
 mod operands;
 mod program;
@@ -111,9 +113,13 @@ fn check_function(
     let exits = blocks::Exits::of(before).map_err(in_input)?;
     let pairs = blocks::pair_blocks(before, &exits, after, options.same_ids)?;
 
-    let mut names = Names::new(Units::new(before, uses_halves(before) || uses_halves(after)));
-    let old = decode::decode(before, Side::Before, &mut names).map_err(in_input)?;
-    let new = decode::decode(after, Side::After, &mut names)?;
+    let gets_frame = frame::has_frame(after) && !frame::has_frame(before);
+    let layout = gets_frame.then(|| frame::Layout::of(before, after)).transpose()?;
+    let mut units = Units::new(before, uses_halves(before) || uses_halves(after));
+    let initial = &initial::initial_values(before, after, layout.as_ref(), &mut units);
+    let mut names = Names::new(units, before, layout.as_ref());
+    let old = decode::decode(before, Side::Before, layout.as_ref(), &mut names).map_err(in_input)?;
+    let new = decode::decode(after, Side::After, layout.as_ref(), &mut names)?;
     let units = &names.units;
     let (before, after) =
         (Decoded { function: before, program: &old }, Decoded { function: after, program: &new });
@@ -125,7 +131,8 @@ fn check_function(
     let exec = Span { first: units.of_reg(exec), len: units.in_halves(exec.halves()), reach: Reach::Scalar };
     let states = LaneStates::of(before.function, &old, &exits, exec, units.count()).map_err(in_input)?;
     let contract = &Contract::of(before.function, after.function, callers, reserved);
-    let problem = Problem { before, after, units, pairs: &pairs, alignment: &alignment, contract, reserved };
+    let problem =
+        Problem { before, after, units, pairs: &pairs, alignment: &alignment, contract, reserved, initial };
     let prove = |problem| match states.most() {
         ..=64 => prove_either_way(problem, &LaneFlow::<1>::new(&states, &exits), options),
         _ => prove_either_way(problem, &LaneFlow::<{ MAX_STATES / 64 }>::new(&states, &exits), options),

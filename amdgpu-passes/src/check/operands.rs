@@ -1,14 +1,14 @@
 //! The rules that each instruction's registers must keep, whatever values they hold.
 
 use super::align::{Alignment, Decoded, Step};
-use super::contract::has_frame;
 use super::decode::{is_indexed, is_move};
-use super::program::{Kind, Switch, Writes};
+use super::frame::has_frame;
+use super::program::{Kind, Program};
 use super::verdict::{Checked, Rule, wrong};
 use crate::ir::{EntityRef, Function, Inst, Operand, RegFlags, RegOperand};
 use crate::limits::Limits;
 use amdgpu_opcodes::{Encoding, Flags, OpName, op};
-use amdgpu_regs::{Reason, Reg, RegSet};
+use amdgpu_regs::{File, Reason, Reg, RegSet};
 use smallvec::SmallVec;
 use std::fmt::Display;
 
@@ -17,6 +17,9 @@ pub fn check(before: Decoded<'_>, after: Decoded<'_>, alignment: &Alignment, lim
     let mut partners = vec![None; after.function.inst_count()];
     for &step in &alignment.steps {
         let Step::Both(new, old) = step else { continue };
+        if !before.program.addresses.is_empty() && before.program.ops[old as usize].is_anchor() {
+            check_address(before.program, old, after, new)?;
+        }
         let (new, old) = (&after.program.ops[new as usize], &before.program.ops[old as usize]);
         if !matches!(new.kind, Kind::Sync(_)) {
             partners[new.inst.index()] = Some(old.inst);
@@ -24,7 +27,11 @@ pub fn check(before: Decoded<'_>, after: Decoded<'_>, alignment: &Alignment, lim
     }
     let function = after.function;
     check_budget(before.function, function, limits)?;
-    let forbidden = limits.reserved - before.program.written - own_registers(function);
+    let mut forbidden = limits.reserved - before.program.written - own_registers(function);
+    if function.info.is_whole_wave_function {
+        // It restores the caller's lanes of all that its callees may use.
+        forbidden -= after.program.clobbered.only(File::Vgpr);
+    }
     for &block in &function.layout {
         let mut is_ending = false;
         for &inst in &function[block].insts {
@@ -47,16 +54,12 @@ pub fn check(before: Decoded<'_>, after: Decoded<'_>, alignment: &Alignment, lim
 /// The reserved registers that spill and frame code are meant to write.
 fn own_registers(function: &Function) -> RegSet {
     let info = &function.info;
-    let mut own = RegSet::of(&[Reg::EXEC, Reg::SGPR_NULL64, Reg::SCC, Reg::VCC, Reg::M0]);
+    let mut own = RegSet::of(&[Reg::EXEC, Reg::SGPR_NULL64, Reg::SCC, Reg::VCC, Reg::M0, Reg::MODE]);
     own.extend(info.wwm_reserved_regs.iter().chain(&info.spill_phys_vgprs).copied());
+    own.extend(info.sgpr_for_exec_copy);
     if has_frame(function) {
         own.extend([Reg::STACK_POINTER, Reg::FRAME_POINTER, Reg::BASE_POINTER, Reg::FLAT_SCR]);
-        let named = [
-            info.scratch_rsrc_reg,
-            info.sgpr_for_exec_copy,
-            info.vgpr_for_agpr_copy,
-            info.stack_ptr_offset_reg,
-        ];
+        let named = [info.scratch_rsrc_reg, info.vgpr_for_agpr_copy, info.stack_ptr_offset_reg];
         own.extend(named.into_iter().flatten());
     }
     own
@@ -247,7 +250,7 @@ impl Instruction<'_> {
         let operands = self.function.operands(self.inst);
         let pairs = || old.iter().zip(operands).filter_map(|(old, new)| Some((old.reg()?, new.phys()?)));
         for (tuple, whole) in pairs().filter(|(old, _)| old.is_implicit() && old.virt().is_some()) {
-            for (base, reg) in pairs().filter(|(old, _)| !old.is_implicit() && old.reg == tuple.reg) {
+            for (base, reg) in pairs().filter(|(old, _)| !old.is_implicit() && !old.is_def() && old.reg == tuple.reg) {
                 if reg.file() != whole.file()
                     || reg.first_half() + tuple.sub.first_half() != whole.first_half() + base.sub.first_half()
                 {
@@ -296,26 +299,31 @@ fn check_whole_wave_registers(Decoded { function, program }: Decoded<'_>) -> Che
         return Ok(());
     }
     let listed: RegSet = info.wwm_reserved_regs.iter().chain(&info.spill_phys_vgprs).copied().collect();
-    let mut is_strict = false;
-    for op in &program.ops {
-        match op.kind {
-            Kind::Sync(switch) => is_strict = switch == Switch::EnterStrict,
-            Kind::Undefine | Kind::EarlyClobber => {}
-            _ if is_strict || op.writes != Writes::Active || matches!(op.kind, Kind::WriteLane(_)) => {
-                let mut defs = function
-                    .reg_operands(op.inst)
-                    .filter(|operand| operand.is_def())
-                    .filter_map(RegOperand::phys);
-                if let Some(reg) = defs.find(|&reg| reg.is_vector() && !listed.contains(reg)) {
-                    let why = format_args!(
-                        "writes inactive lanes of ${}, which is not in wwmReservedRegs",
-                        reg.mir_name()
-                    );
-                    return Err(wrong(function, Some(op.inst), Rule::WholeWave, why));
-                }
-            }
-            _ => {}
-        }
+    let Some((inst, reg)) = program.wide_writes(function).find(|&(_, reg)| !listed.contains(reg)) else {
+        return Ok(());
+    };
+    let why = format_args!("writes inactive lanes of ${}, which is not in wwmReservedRegs", reg.mir_name());
+    Err(wrong(function, Some(inst), Rule::WholeWave, why))
+}
+
+/// Checks the part of a scratch access's address that the input doesn't have in a register.
+fn check_address(before: &Program, old: u32, after: Decoded<'_>, new: u32) -> Checked {
+    let find = |program: &Program, op| {
+        Some(program.addresses[program.addresses.binary_search_by_key(&op, |entry| entry.0).ok()?].1)
+    };
+    let (Some(wanted), Some(found)) = (find(before, old), find(after.program, new)) else { return Ok(()) };
+    let constant = wanted.0.map(|field| !field.is_register);
+    let is_same = |index: usize| wanted.0[index].value == found.0[index].value && !found.0[index].is_register;
+    if (0..3).all(|index| !constant[index] || is_same(index))
+        || wanted.sum(constant).is_some_and(|sum| found.sum(constant) == Some(sum))
+    {
+        return Ok(());
     }
-    Ok(())
+    let inst = after.program.ops[new as usize].inst;
+    Err(wrong(
+        after.function,
+        Some(inst),
+        Rule::Frame,
+        "doesn't reach the place in the frame that it does in the input",
+    ))
 }

@@ -1,8 +1,8 @@
 //! A function reduced to the few kinds of operation that the proof knows.
 
-use super::units::Unit;
-use crate::ir::{Block, EntityRef, Inst};
-use amdgpu_regs::RegSet;
+use super::units::{Constant, Unit};
+use crate::ir::{Block, EntityRef, Function, Inst, RegOperand};
+use amdgpu_regs::{Reg, RegSet};
 use std::ops::Range;
 
 /// Which of the two functions.
@@ -106,8 +106,8 @@ pub enum Kind {
     WriteLane(u8),
     /// This lane of a VGPR is copied to a scalar.
     ReadLane(u8),
-    /// A temporary change of EXEC ends: it must be as in the input again.
-    MaskRestored,
+    /// The first source must equal the second, which is the input's.
+    Require,
 }
 
 /// The lanes in which an operation writes its vector results.
@@ -121,6 +121,10 @@ pub enum Writes {
     All,
     /// This many, from lane 0.
     First(u8),
+    /// In a whole-wave function, those that were active in the caller.
+    Callers,
+    /// The others.
+    NotCallers,
 }
 
 /// What an operation does to each bit of a lane mask.
@@ -139,7 +143,7 @@ pub enum Logic {
     Xor,
     /// Sets the bits of each quad that has one.
     WholeQuads,
-    /// A vector comparison: clear in inactive lanes.
+    /// A vector comparison or carry: clear in inactive lanes.
     Compare,
 }
 
@@ -154,12 +158,14 @@ pub struct Op {
     pub kind: Kind,
     /// Where it writes.
     pub writes: Writes,
-    /// What its first result is, seen as a lane mask.
+    /// What its first scalar result is, seen as a lane mask.
     pub logic: Logic,
     /// The instruction that it comes from.
     pub inst: Inst,
     /// For a computation, which one.
     pub shape: Shape,
+    /// The first unit of something that its first result is known to equal, or [`Unit::ANY`].
+    pub equals: Unit,
     /// The index of its first span. The results come first.
     pub first_span: u32,
     /// How many results it has.
@@ -184,6 +190,27 @@ impl Op {
     }
 }
 
+/// One term of the address of a scratch access.
+#[derive(Clone, Copy, Debug)]
+pub struct Field {
+    /// Whether it is in a register.
+    pub is_register: bool,
+    /// What it adds to a lane's address, if that is known.
+    pub value: Option<Constant>,
+}
+
+/// The vector, scalar and immediate terms of the address of a scratch access.
+#[derive(Clone, Copy, Debug)]
+pub struct Address(pub [Field; 3]);
+
+impl Address {
+    /// The sum of the `chosen` terms.
+    pub fn sum(&self, chosen: [bool; 3]) -> Option<Constant> {
+        let mut terms = self.0.iter().zip(chosen).filter(|&(_, chosen)| chosen);
+        terms.try_fold(Constant::number(0), |sum, (field, _)| sum.plus(field.value?))
+    }
+}
+
 /// The operations of a function.
 #[derive(Default)]
 pub struct Program {
@@ -193,8 +220,12 @@ pub struct Program {
     pub spans: Vec<Span>,
     /// The operations of each block.
     pub blocks: Vec<Range<u32>>,
-    /// The physical registers that the function or its callees may write.
+    /// The addresses of its own scratch accesses, by operation.
+    pub addresses: Vec<(u32, Address)>,
+    /// The physical registers that the function writes.
     pub written: RegSet,
+    /// Those that its callees may write.
+    pub clobbered: RegSet,
 }
 
 impl Program {
@@ -202,6 +233,26 @@ impl Program {
     pub fn range(&self, block: Block) -> Range<usize> {
         let range = &self.blocks[block.index()];
         range.start as usize..range.end as usize
+    }
+
+    /// The vector registers that `function` writes in lanes that its control flow has switched off.
+    pub fn wide_writes<'a>(&'a self, function: &'a Function) -> impl Iterator<Item = (Inst, Reg)> + 'a {
+        let mut is_strict = false;
+        let is_wide = move |op: &&Op| match op.kind {
+            Kind::Sync(switch) => {
+                is_strict = switch == Switch::EnterStrict;
+                false
+            }
+            Kind::Undefine | Kind::EarlyClobber => false,
+            kind => is_strict || op.writes != Writes::Active || matches!(kind, Kind::WriteLane(_)),
+        };
+        self.ops.iter().filter(is_wide).flat_map(|op| {
+            let defs = function
+                .reg_operands(op.inst)
+                .filter(|operand| operand.is_def())
+                .filter_map(RegOperand::phys);
+            defs.filter(|reg| reg.is_vector()).map(|reg| (op.inst, reg))
+        })
     }
 
     /// The results of `op`.

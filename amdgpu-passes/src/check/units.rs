@@ -1,7 +1,8 @@
 //! Numbers for everything that can hold a value, shared by the two functions.
 
-use crate::ir::{EntityRef, Function, Slot, VReg};
+use crate::ir::{EntityRef, Function, Inst, Slot, VReg};
 use amdgpu_regs::{File, Reg, SubReg};
+use bitvec::vec::BitVec;
 use rustc_hash::FxHashMap;
 
 /// A dword (a half, in functions with 16-bit registers) of a register or a spill slot, or a value
@@ -54,15 +55,56 @@ impl Unit {
 pub enum Base {
     /// Nothing: it is a plain number.
     Zero,
+    /// The address at which the incoming stack pointer points.
+    Stack,
+    /// The start of a frame that the prologue has moved up.
+    Raised,
 }
 
-/// A value that is the same wherever it is computed.
+/// A dword that is the same wherever it is computed: `base * scale + offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Constant {
     /// What it is counted from.
     pub base: Base,
-    /// The number.
-    pub bits: u32,
+    /// 1 in a lane's address, and the wave size in a pointer that counts the bytes of all lanes.
+    pub scale: u8,
+    /// The rest.
+    pub offset: i32,
+}
+
+impl Constant {
+    /// A plain number.
+    pub fn number(offset: i32) -> Self {
+        Self { base: Base::Zero, scale: 1, offset }
+    }
+
+    /// The one spelling of this value.
+    pub fn normal(self) -> Self {
+        if self.base == Base::Zero { Self::number(self.offset) } else { self }
+    }
+
+    /// The sum, if one of the two is a plain number.
+    pub fn plus(self, other: Self) -> Option<Self> {
+        let (main, number) = if other.base == Base::Zero { (self, other) } else { (other, self) };
+        (number.base == Base::Zero)
+            .then_some(Self { offset: main.offset.wrapping_add(number.offset), ..main })
+    }
+
+    /// The lane's address that this pointer stands for, where pointers have this `scale`.
+    pub fn per_lane(self, scale: u8) -> Option<Self> {
+        let divides = if self.base == Base::Zero { self.offset >= 0 } else { self.scale == scale };
+        let offset = self.offset / i32::from(scale);
+        (divides && self.offset % i32::from(scale) == 0).then_some(Self { scale: 1, offset, ..self })
+    }
+}
+
+/// Storage that is no register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Memory {
+    /// A byte offset in a spill slot that is addressed from this base.
+    Slot(Slot, Base, u32),
+    /// The copy of SCC that this instruction hides in a register.
+    Scc(Inst),
 }
 
 /// The numbering: physical registers, then the input's virtual registers, then spill memory.
@@ -71,7 +113,8 @@ pub struct Units {
     shift: u32,
     vreg_starts: Vec<u32>,
     count: u32,
-    memory: FxHashMap<(Slot, u32), Unit>,
+    memory: FxHashMap<Memory, Unit>,
+    vector_vregs: BitVec,
     constants: FxHashMap<Constant, Unit>,
 }
 
@@ -98,7 +141,18 @@ impl Units {
             count += u32::from(halves).div_ceil(1 << shift);
         }
         vreg_starts.push(count);
-        Self { shift, vreg_starts, count, memory: FxHashMap::default(), constants: FxHashMap::default() }
+        let is_vector = |vreg: &crate::ir::VRegData| {
+            vreg.class.is_some_and(|class| !before.target.class(class).is_sgpr())
+        };
+        let vector_vregs = before.vregs.values().map(is_vector).collect();
+        Self {
+            shift,
+            vreg_starts,
+            vector_vregs,
+            count,
+            memory: FxHashMap::default(),
+            constants: FxHashMap::default(),
+        }
     }
 
     /// How many units of storage there are.
@@ -135,18 +189,32 @@ impl Units {
         (len > 0 && first + u32::from(len) <= end).then_some((Unit(first), len))
     }
 
-    /// The unit at byte `offset` of `slot`.
-    pub fn of_memory(&mut self, slot: Slot, offset: u32) -> Unit {
-        *self.memory.entry((slot, offset)).or_insert_with(|| {
-            self.count += 1;
-            Unit(self.count - 1)
+    /// The unit of `memory`. For SCC it is the first of a dword's.
+    pub fn of_memory(&mut self, memory: Memory) -> Unit {
+        let len = if matches!(memory, Memory::Scc(_)) { 2 } else { 1 };
+        *self.memory.entry(memory).or_insert_with(|| {
+            self.count += len;
+            Unit(self.count - len)
         })
     }
 
-    /// The unit that stands for `constant`.
+    /// The first unit of `constant`.
     pub fn of_constant(&mut self, constant: Constant) -> Unit {
-        let next = Unit(CONSTANT + self.constants.len() as u32);
+        let next = Unit(CONSTANT + 2 * self.constants.len() as u32);
         *self.constants.entry(constant).or_insert(next)
+    }
+
+    /// Says that `constant` is what `reg` holds on entry.
+    pub fn identify(&mut self, constant: Constant, reg: Reg) {
+        self.constants.insert(constant, self.of_reg(reg).at_entry());
+    }
+
+    /// Whether `unit`, which is the input's, has a value for each lane.
+    pub fn is_vector(&self, unit: Unit) -> bool {
+        if self.is_virtual(unit) {
+            return self.vector_vregs[self.vreg_starts.partition_point(|&start| start <= unit.0) - 1];
+        }
+        self.reg(unit.entry_of().unwrap_or(unit)).is_some_and(Reg::is_vector)
     }
 
     /// The physical register that `unit` is.
@@ -178,11 +246,16 @@ impl Units {
             let part = SubReg::from_halves(((unit.0 - start) << self.shift) as u16, 1 << self.shift);
             return if end - start == 1 { format!("%{index}") } else { format!("%{index}.{part}") };
         }
-        if let Some((&(slot, offset), _)) = self.memory.iter().find(|&(_, &known)| known == unit) {
+        if let Some((Memory::Slot(slot, _, offset), _)) =
+            self.memory.iter().find(|&(_, &known)| known == unit)
+        {
             return format!("{slot}+{offset}");
         }
-        match self.constants.iter().find(|&(_, &known)| known == unit) {
-            Some((Constant { base: Base::Zero, bits }, _)) => format!("the constant {}", *bits as i32),
+        match self.constants.iter().find(|&(_, known)| known.0 == unit.0 & !1) {
+            Some((Constant { base: Base::Zero, offset, .. }, _)) => format!("the constant {offset}"),
+            Some((Constant { offset, scale, .. }, _)) => {
+                format!("the address of frame byte {}", offset / i32::from(*scale))
+            }
             None => "another value".into(),
         }
     }

@@ -1,25 +1,25 @@
 //! Instructions whose meaning the checker doesn't need to know.
 
 use super::Decoder;
+use super::accesses::{ADDRESS_FIELDS, scratch_access};
 use super::opcodes::Meaning;
+use crate::check::frame::named_objects;
 use crate::check::program::{Effect, Kind, Logic, Reach, Shape, Side, Span, Switch};
 use crate::check::units::Unit;
 use crate::check::verdict::Checked;
-use crate::ir::{EntityRef, Function, Operand, RegFlags, RegOperand, SlotKind, Text};
+use crate::ir::{EntityRef, Function, Operand, RegFlags, RegOperand, Text};
 use amdgpu_opcodes::{Encoding, Flags, Opcode, op};
 use amdgpu_regs::{File, Reg, RegSet};
 
 /// A number for each stack object that doesn't change when spill slots are added or dropped.
 pub fn slot_ranks(function: &Function) -> Vec<u64> {
-    let mut counts = [0; 2];
-    let rank = |object: &crate::ir::StackObject| {
-        if matches!(object.kind, SlotKind::Spill | SlotKind::Dead) {
-            return u64::from(u32::MAX);
-        }
-        counts[usize::from(object.fixed)] += 2;
-        counts[usize::from(object.fixed)] + u64::from(object.fixed)
-    };
-    function.frame.objects.values().map(rank).collect()
+    let mut ranks = vec![u64::from(u32::MAX); function.frame.objects.len()];
+    for fixed in [false, true] {
+        named_objects(function, fixed)
+            .zip(0..)
+            .for_each(|((slot, _), rank)| ranks[slot.index()] = 2 * rank + u64::from(fixed));
+    }
+    ranks
 }
 
 /// A word of a shape. Only an immediate needs all 64 bits.
@@ -38,7 +38,7 @@ impl Decoder<'_, '_> {
 
     /// Decodes a computation, and says whether it writes EXEC.
     pub(super) fn compute_only(&mut self, opcode: Opcode, operands: &[Operand]) -> Checked<bool> {
-        let meaning = *self.names.meanings.entry(opcode).or_insert_with(|| Meaning::of(opcode));
+        let mut meaning = *self.names.meanings.entry(opcode).or_insert_with(|| Meaning::of(opcode));
         let mut effect = self.effect(&meaning);
         let is_call = opcode.has(Flags::CALL);
         // Only these can have implicit operands that are more than notes on liveness.
@@ -51,7 +51,32 @@ impl Decoder<'_, '_> {
         let first_span = self.program.spans.len();
         self.tokens.clear();
         self.sources.clear();
-        for (position, &operand) in operands.iter().enumerate() {
+        let access = self.layout.and_then(|_| scratch_access(self.function, self.inst));
+        if let Some(canonical) = access {
+            meaning.canonical = canonical;
+            self.sources.extend(self.address_registers()?);
+            self.program.addresses.push((self.program.ops.len() as u32, self.address()));
+        }
+        let skipped = self.linkage(opcode, operands, &mut meaning)?;
+        let has_addresses = !self.names.address_sources.is_empty();
+        for (position, &operand) in operands.iter().enumerate().skip(skipped) {
+            if access.is_some()
+                && opcode
+                    .operands()
+                    .get(position)
+                    .and_then(|facts| facts.name)
+                    .is_some_and(|name| ADDRESS_FIELDS.contains(&name))
+            {
+                continue;
+            }
+            if has_addresses
+                && self.names.address_sources.contains(&(opcode, position))
+                && let Some(span) = self.address_source(opcode, operand)?
+            {
+                self.sources.push(span);
+                self.tokens.push(token(8, 0));
+                continue;
+            }
             let word = match operand {
                 Operand::Reg(mut reg) => {
                     if reg.is_implicit() {
@@ -102,7 +127,7 @@ impl Decoder<'_, '_> {
                 Operand::Other(text) => token(6, self.other_text(text)),
                 Operand::Block(_) => token(7, 0),
                 Operand::Mask(_) | Operand::CustomMask(_) => {
-                    self.program.written |= !self.function.preserved_by(operand).unwrap_or(RegSet::EMPTY);
+                    self.program.clobbered |= !self.function.preserved_by(operand).unwrap_or(RegSet::EMPTY);
                     continue;
                 }
             };
@@ -133,6 +158,30 @@ impl Decoder<'_, '_> {
             }
         }
         Ok(writes_exec)
+    }
+
+    /// Adds what a call or a return reads once there is a frame. Returns how many operands that covers.
+    #[inline]
+    fn linkage(&mut self, opcode: Opcode, operands: &[Operand], meaning: &mut Meaning) -> Checked<usize> {
+        if self.layout.is_none() || !opcode.has(Flags::CALL | Flags::RETURN) {
+            return Ok(0);
+        }
+        if !opcode.has(Flags::RETURN) {
+            self.sources.push(self.physical(Reg::STACK_POINTER));
+            return Ok(0);
+        }
+        // A whole-wave function returns with the caller's EXEC, which is an operand until the epilogue sets it.
+        meaning.canonical = match opcode {
+            op::SI_WHOLE_WAVE_FUNC_RETURN => op::SI_RETURN,
+            op::SI_TCRETURN_GFX_WholeWave => op::SI_TCRETURN_GFX,
+            _ => {
+                self.sources.extend(self.function.info.is_whole_wave_function.then(|| self.exec()));
+                return Ok(0);
+            }
+        };
+        let mask = operands.first().and_then(|mask| mask.reg()).map(|mask| self.source(mask)).transpose()?;
+        self.sources.extend(mask);
+        Ok(1)
     }
 
     /// An early result may share a register with a source, but only with a part that has no value.
@@ -200,7 +249,6 @@ impl Decoder<'_, '_> {
         match operand.phys() {
             // The prologue sets it up, once and for all.
             Some(Reg::FLAT_SCR) if !operand.is_def() => None,
-            Some(Reg::EXEC | Reg::EXEC_LO) if opcode == op::SI_WHOLE_WAVE_FUNC_SETUP => None,
             Some(Reg::EXEC | Reg::EXEC_LO) => as_reg(target.exec()),
             Some(Reg::VCC) if !opcode.has(Flags::VARIADIC) => as_reg(target.vcc()),
             Some(reg) if reg.file() == File::Special => Some(operand),

@@ -15,7 +15,7 @@ impl Decoder<'_, '_> {
     }
 
     /// A mask register that no processor has, for values inside one instruction.
-    fn temporary(&self) -> Reg {
+    pub(super) fn temporary(&self) -> Reg {
         Reg::new(File::Special, File::Special.capacity() - 2, self.function.target.exec().dwords())
     }
 

@@ -4,21 +4,24 @@
 //! instruction that does several things becomes several operations, so that a folded EXEC update
 //! reads the same as the sequence that it replaces.
 
+mod accesses;
 mod compute;
 mod masks;
 mod moves;
 mod opcodes;
+mod windows;
 
 pub use opcodes::{is_indexed, is_move};
 
+use super::frame::{Evaluator, Layout};
 use super::program::{Kind, Logic, Op, Program, Reach, Shape, Side, Span, Writes};
 use super::units::{Unit, Units};
-use super::verdict::{Checked, unmatched};
-use crate::ir::{AnyReg, EntityRef, Function, Inst, RegFlags, RegOperand};
+use super::verdict::{Checked, Rule, unmatched, wrong};
+use crate::ir::{AnyReg, Block, EntityRef, Function, Inst, Operand, RegFlags, RegOperand};
 use amdgpu_opcodes::{Opcode, op};
 use amdgpu_regs::{File, Reg, SubReg};
 use opcodes::Meaning;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The numbers that the two functions must agree on.
 pub struct Names<'a> {
@@ -27,16 +30,32 @@ pub struct Names<'a> {
     shapes: FxHashMap<Box<[u64]>, Shape>,
     texts: FxHashMap<&'a str, u64>,
     meanings: FxHashMap<Opcode, Meaning>,
+    /// The opcodes and positions at which frame lowering has replaced a frame index.
+    address_sources: FxHashSet<(Opcode, usize)>,
+    /// Whether the input has its spill code already, which then counts as its own.
+    is_input_framed: bool,
 }
 
 impl Names<'_> {
-    /// Starts with the numbering `units`.
-    pub fn new(units: Units) -> Self {
+    /// Starts with the numbering `units`. There is a `layout` if only the other function has a frame.
+    pub fn new(units: Units, before: &Function, layout: Option<&Layout>) -> Self {
+        let mut address_sources = FxHashSet::default();
+        for inst in before.all_insts().take_while(|_| layout.is_some() && !before.frame.objects.is_empty()) {
+            let slots = before
+                .operands(inst)
+                .iter()
+                .enumerate()
+                .filter(|(_, operand)| matches!(operand, Operand::Slot(_)));
+            address_sources.extend(slots.map(|(position, _)| (before.opcode(inst), position)));
+        }
+        let (shapes, texts, meanings) = Default::default();
         Self {
             units,
-            shapes: FxHashMap::default(),
-            texts: FxHashMap::default(),
-            meanings: FxHashMap::default(),
+            shapes,
+            texts,
+            meanings,
+            address_sources,
+            is_input_framed: super::frame::has_frame(before),
         }
     }
 
@@ -47,7 +66,12 @@ impl Names<'_> {
 }
 
 /// The operations of `function`, which is the `side` one.
-pub fn decode<'a>(function: &'a Function, side: Side, names: &mut Names<'a>) -> Checked<Program> {
+pub fn decode<'a>(
+    function: &'a Function,
+    side: Side,
+    layout: Option<&Layout>,
+    names: &mut Names<'a>,
+) -> Checked<Program> {
     let count = function.layout.iter().map(|&block| function[block].insts.len()).sum::<usize>();
     let program = Program {
         ops: Vec::with_capacity(count + count / 4),
@@ -55,7 +79,15 @@ pub fn decode<'a>(function: &'a Function, side: Side, names: &mut Names<'a>) -> 
         blocks: vec![0..0; function.blocks.len()],
         ..Program::default()
     };
+    let is_framed = side == Side::After && layout.is_some();
+    let uses_stack = function.frame.stack_size > 0
+        || function.frame.has_calls
+        || function.frame.frame_address_taken
+        || !function.frame.objects.is_empty();
     let mut decoder = Decoder {
+        layout,
+        evaluator: layout.filter(|_| is_framed && uses_stack).map(|layout| Evaluator::new(function, layout)),
+        is_setting_up: false,
         function,
         side,
         names,
@@ -68,11 +100,11 @@ pub fn decode<'a>(function: &'a Function, side: Side, names: &mut Names<'a>) -> 
     };
     for &block in &function.layout {
         let start = decoder.program.ops.len() as u32;
-        let mut rest = &function[block].insts[..];
-        while let Some(&inst) = rest.first() {
-            decoder.inst = inst;
-            rest = &rest[decoder.instruction(rest)?..];
-        }
+        let is_entry = is_framed && block == function.layout[0];
+        decoder.is_setting_up = is_entry && function.attributes.calling_conv.is_entry();
+        decoder.writes =
+            if is_entry && function.info.is_whole_wave_function { Writes::Callers } else { Writes::Active };
+        decoder.block(block)?;
         decoder.program.blocks[block.index()] = start..decoder.program.ops.len() as u32;
     }
     Ok(decoder.program)
@@ -82,6 +114,11 @@ struct Decoder<'a, 'n> {
     function: &'a Function,
     side: Side,
     names: &'n mut Names<'a>,
+    /// The frame of the allocated function, if the input has none yet.
+    layout: Option<&'n Layout>,
+    evaluator: Option<Evaluator<'n>>,
+    /// Whether this may still be the prologue of a kernel or a shader.
+    is_setting_up: bool,
     program: Program,
     /// The instruction at hand.
     inst: Inst,
@@ -93,6 +130,36 @@ struct Decoder<'a, 'n> {
 }
 
 impl Decoder<'_, '_> {
+    fn block(&mut self, block: Block) -> Checked {
+        if let Some(evaluator) = &mut self.evaluator {
+            evaluator.enter(block);
+        }
+        let mut rest = &self.function[block].insts[..];
+        while let Some(&inst) = rest.first() {
+            self.inst = inst;
+            let first = self.program.ops.len();
+            let (taken, after) = rest.split_at(self.instruction(rest)?);
+            if let Some(fact) = self
+                .evaluator
+                .as_mut()
+                .and_then(|evaluator| taken.iter().fold(None, |_, &inst| evaluator.step(inst)))
+            {
+                self.note(fact, first);
+            }
+            rest = after;
+        }
+        let returns = self.program.ops.last().is_some_and(|op| op.kind == Kind::Return);
+        if self.writes != Writes::Active && !(self.writes == Writes::Callers && returns) {
+            return Err(wrong(
+                self.function,
+                Some(self.inst),
+                Rule::Lanes,
+                "ends its block with EXEC still changed",
+            ));
+        }
+        Ok(())
+    }
+
     /// Decodes the first of `insts`, and any that only make sense with it. Returns how many it took.
     fn instruction(&mut self, insts: &[Inst]) -> Checked<usize> {
         let function = self.function;
@@ -107,6 +174,13 @@ impl Decoder<'_, '_> {
                     self.emit(Kind::Undefine, &[def], &[]);
                 }
             }
+            op::SI_WHOLE_WAVE_FUNC_SETUP => {
+                if let Some(def) = operands.first().and_then(|operand| operand.reg()) {
+                    let (def, exec) = (self.result(def)?, self.exec());
+                    self.copy(def, Span { first: exec.first.at_entry(), ..exec });
+                }
+            }
+            _ if self.layout.is_some() && self.frame_code(insts)? => {}
             _ if self.xor_swap(insts)? => return Ok(3),
             _ if self.moves(opcode, operands)? || self.mask_update(opcode, operands)? => {}
             _ => self.compute(opcode, operands)?,
@@ -130,6 +204,7 @@ impl Decoder<'_, '_> {
             logic: Logic::Unknown,
             inst: self.inst,
             shape: Shape::default(),
+            equals: Unit::ANY,
             first_span: first_span as u32,
             defs: defs as u16,
             uses: (self.program.spans.len() - first_span - defs) as u16,

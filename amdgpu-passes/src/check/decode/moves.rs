@@ -3,7 +3,7 @@
 use super::Decoder;
 use super::opcodes::is_move;
 use crate::check::program::{Kind, Logic, Reach, Span, Switch, Writes};
-use crate::check::units::{Base, Constant, Unit};
+use crate::check::units::{Base, Constant, Memory, Unit};
 use crate::check::verdict::{Checked, Rule, wrong};
 use crate::ir::{Inst, Operand, RegOperand, Slot, SlotKind};
 use amdgpu_opcodes::{OpName, Opcode, Spill, SpillDirection, SpillFile, op};
@@ -25,8 +25,12 @@ impl Decoder<'_, '_> {
                 let uses = [self.source(to_first)?, self.source(to_second)?];
                 self.emit(Kind::Copy, &defs, &uses);
             }
+            (op::V_MOV_B16_t16_e64, &[R(def), Imm(0), source @ R(_), Imm(0), ..]) => {
+                return self.plain_move(opcode, def, source);
+            }
+            _ if self.names.is_input_framed => return Ok(false),
             (op::SI_SPILL_S32_TO_VGPR, &[R(vector), R(scalar), Imm(lane), ..]) => {
-                let (vector, scalar) = (self.result(vector)?, self.source(scalar)?);
+                let (vector, scalar) = (self.result(vector)?, self.span(scalar)?);
                 self.emit(Kind::WriteLane(self.lane(lane)?), &[vector], &[scalar]);
             }
             (op::SI_RESTORE_S32_FROM_VGPR, &[R(scalar), R(vector), Imm(lane), ..]) => {
@@ -116,13 +120,10 @@ impl Decoder<'_, '_> {
 
     /// The first `len` units of `value`.
     pub(super) fn constant(&mut self, value: i64, len: u8) -> Parts {
-        let units = &mut self.names.units;
-        let bits = 8 * units.bytes();
-        let part = |index: u32| {
-            let bits = (value >> (index * bits).min(63)) as u32 & (u32::MAX >> (32 - bits));
-            single(units.of_constant(Constant { base: Base::Zero, bits }), Reach::Scalar)
-        };
-        (0..len.into()).map(part).collect()
+        let dwords = u32::from(len.div_ceil(self.names.units.in_halves(2)));
+        (0..dwords)
+            .map(|index| self.constant_span(Constant::number((value >> (32 * index).min(63)) as i32)))
+            .collect()
     }
 
     fn spill(&mut self, spill: Spill, data: RegOperand, slot: Slot, offset: i64) -> Checked {
@@ -139,7 +140,12 @@ impl Decoder<'_, '_> {
         }
         let reach = if spill.file == SpillFile::Sgpr { Reach::Scalar } else { Reach::Active };
         let memory: Parts = (0..u32::from(reg.len))
-            .map(|index| single(self.names.units.of_memory(slot, offset as u32 + index * step), reach))
+            .map(|index| {
+                single(
+                    self.names.units.of_memory(Memory::Slot(slot, Base::Zero, offset as u32 + index * step)),
+                    reach,
+                )
+            })
             .collect();
         let op = match (saves, reg.reach) {
             (true, Reach::Nothing) => self.emit(Kind::Undefine, &memory, &[]),

@@ -2,11 +2,14 @@
 
 use crate::check::program::{Effect, Logic, Reach};
 use amdgpu_opcodes::{Encoding, Flags, OpName, Opcode, op};
+use amdgpu_regs::Reg;
 
 /// Which sources an opcode reads from other lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum CrossLane {
     None,
+    /// It reads other lanes, but takes an inactive one as out of bounds.
+    Active,
     FirstSource,
     All,
     /// It takes derivatives of its address.
@@ -54,7 +57,7 @@ impl Meaning {
         let is = |name| self.canonical.operands().get(position).is_some_and(|facts| facts.name == Some(name));
         match self.cross_lane {
             CrossLane::None if self.canonical == op::V_SET_INACTIVE_B32 && is(OpName::src0) => Reach::Natural,
-            CrossLane::None => Reach::Active,
+            CrossLane::None | CrossLane::Active => Reach::Active,
             CrossLane::FirstSource if is(OpName::src0) => Reach::Wave,
             CrossLane::FirstSource => Reach::Active,
             CrossLane::All => Reach::Wave,
@@ -65,7 +68,7 @@ impl Meaning {
 
 /// Whether `opcode` indexes a tuple with M0, so that its implicit operands say what it really touches.
 pub fn is_indexed(opcode: Opcode) -> bool {
-    opcode.implicit_uses().contains(&amdgpu_regs::Reg::M0)
+    opcode.implicit_uses().contains(&Reg::M0)
         && (opcode.name().contains("MOVREL") || opcode.name().contains("_indirect"))
         || opcode.name().contains("_INDIRECT_REG_")
 }
@@ -92,8 +95,10 @@ fn canonical(opcode: Opcode) -> Opcode {
 fn cross_lane(opcode: Opcode) -> CrossLane {
     let accumulator_move =
         matches!(opcode, op::V_ACCVGPR_READ_B32_e64 | op::V_ACCVGPR_WRITE_B32_e64 | op::V_ACCVGPR_MOV_B32);
-    if opcode.is(Encoding::DPP) || opcode == op::V_MOV_B64_DPP_PSEUDO {
+    if opcode.is(Encoding::DPP) && opcode.has_operand(OpName::fi) {
         CrossLane::FirstSource
+    } else if opcode.is(Encoding::DPP) || opcode == op::V_MOV_B64_DPP_PSEUDO {
+        CrossLane::Active
     } else if opcode.is(Encoding::MAI | Encoding::WMMA | Encoding::SWMMAC) && !accumulator_move
         || matches!(opcode, op::V_READLANE_B32 | op::V_WRITELANE_B32 | op::DS_BPERMUTE_FI_B32)
         || opcode.name().starts_with("V_PERMLANE")
@@ -117,7 +122,11 @@ fn logic(opcode: Opcode) -> Logic {
         op::S_XOR_B32 | op::S_XOR_B64 => Logic::Xor,
         op::S_NOT_B32 | op::S_NOT_B64 => Logic::Not,
         op::S_WQM_B32 | op::S_WQM_B64 => Logic::WholeQuads,
-        _ if opcode.is(Encoding::VALU) && opcode.name().starts_with("V_CMP_") => Logic::Compare,
+        _ if opcode.is(Encoding::VALU)
+            && (opcode.has_operand(OpName::sdst) || opcode.implicit_defs() == [Reg::VCC]) =>
+        {
+            Logic::Compare
+        }
         _ => Logic::Unknown,
     }
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use std::ops::Range;
 
-/// One bit of a lane's state: its bit in a mask register, or one of the first three.
+/// One bit of a lane's state: its bit in a mask register, or one of the first four.
 pub type Bit = u32;
 
 /// The lane's bit of EXEC.
@@ -17,7 +17,9 @@ pub const ACTIVE: Bit = 0;
 pub const WAS_ACTIVE: Bit = 1;
 /// Set while the lane is off only because the shader has left whole-quad mode.
 pub const HELPER: Bit = 2;
-const FIRST_REGISTER: Bit = 3;
+/// In a whole-wave function, set if the lane was off in the caller.
+pub const BORROWED: Bit = 3;
+const FIRST_REGISTER: Bit = 4;
 const UNTRACKED: Bit = Bit::MAX;
 
 /// A source of a mask operation.
@@ -155,7 +157,7 @@ struct Tracker<'a> {
 
 impl<'a> Tracker<'a> {
     fn new(function: &Function, program: &'a Program, exec: Span, unit_count: usize) -> Self {
-        let firsts = vec![exec.first, Unit::ANY, Unit::ANY];
+        let firsts = vec![exec.first, Unit::ANY, Unit::ANY, Unit::ANY];
         let mut tracker = Self { program, exec, bits: vec![UNTRACKED; unit_count], firsts, live_mask: None };
         exec.units().for_each(|unit| tracker.bits[unit.index()] = ACTIVE);
 
@@ -216,7 +218,7 @@ impl<'a> Tracker<'a> {
         if op.logic == Logic::Unknown {
             return None;
         }
-        self.program.defs(op).first().copied().filter(|&def| self.is_mask(def))
+        self.program.defs(op).iter().copied().find(|def| !def.is_vector()).filter(|&def| self.is_mask(def))
     }
 
     fn bit(&self, span: Span) -> Option<Bit> {
@@ -249,8 +251,8 @@ impl<'a> Tracker<'a> {
                 leaves_quads |=
                     bit == ACTIVE && sources.iter().any(|span| Some(span.first) == self.live_mask);
             }
-            let others = self.program.defs(op).iter().skip(usize::from(computed.is_some()));
-            for unit in others.filter(|def| !def.is_vector()).flat_map(|def| def.units()) {
+            let scalars = self.program.defs(op).iter().filter(|def| !def.is_vector());
+            for unit in scalars.skip(usize::from(computed.is_some())).flat_map(|def| def.units()) {
                 if self.bits[unit.index()] != UNTRACKED {
                     events.push(Event::Set(self.bits[unit.index()], Logic::Unknown, [Input::Unknown; 2]));
                 }

@@ -14,7 +14,7 @@ use super::blocks::Exits;
 use super::program::{Logic, Program, Span, Switch};
 use super::verdict::{Checked, unmatched};
 use crate::ir::{Block, EntityRef, Function};
-use events::{ACTIVE, Bit, Event, Events, HELPER, Input, WAS_ACTIVE};
+use events::{ACTIVE, BORROWED, Bit, Event, Events, HELPER, Input, WAS_ACTIVE};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -104,6 +104,7 @@ struct Role {
     active: bool,
     natural: bool,
     helper: bool,
+    borrowed: bool,
 }
 
 /// A state that can follow another, across a change of EXEC or an edge.
@@ -148,9 +149,10 @@ impl LaneStates {
             let start =
                 Position { block: entry, stretch: search.states.first_stretch[entry.index()], event: 0 };
             search.reach(start, State::default().with(ACTIVE, true));
-            if !function.info.is_whole_wave_function {
-                search.reach(start, State::default().with(ACTIVE, false));
-            }
+            let is_whole_wave = function.info.is_whole_wave_function;
+            let mut off = State::default().with(ACTIVE, is_whole_wave);
+            off.set(BORROWED, is_whole_wave.then_some(true));
+            search.reach(start, off);
         }
         let (mut now, mut next) = (Vec::new(), Vec::new());
         while let Some((position, number, state)) = search.pending.pop() {
@@ -192,7 +194,12 @@ impl Search<'_> {
             let roles = &mut self.states.roles[position.stretch as usize];
             let (active, number) = (state.is_set(ACTIVE), roles.len() as u16);
             let natural = active && state.get(WAS_ACTIVE) != Some(false);
-            roles.push(Role { active, natural, helper: state.is_set(HELPER) });
+            roles.push(Role {
+                active,
+                natural,
+                helper: state.is_set(HELPER),
+                borrowed: state.is_set(BORROWED),
+            });
             self.pending.push((position, number, state.clone()));
             number
         })

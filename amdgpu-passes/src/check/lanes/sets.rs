@@ -85,6 +85,8 @@ pub struct Stretch<const W: usize> {
     pub natural: LaneSet<W>,
     /// Those that are off only because whole-quad mode has been left.
     pub helpers: LaneSet<W>,
+    /// In a whole-wave function, those that were off in the caller.
+    pub borrowed: LaneSet<W>,
 }
 
 /// [`LaneStates`] as sets.
@@ -104,6 +106,7 @@ impl<'a, const W: usize> LaneFlow<'a, W> {
             active: LaneSet::of(roles.iter().map(|role| role.active)),
             natural: LaneSet::of(roles.iter().map(|role| role.natural)),
             helpers: LaneSet::of(roles.iter().map(|role| role.helper)),
+            borrowed: LaneSet::of(roles.iter().map(|role| role.borrowed)),
         });
         let entered = exits.all().iter().map(|exit| states.first_stretch[exit.to.index()] as usize);
         let mut starts = vec![0];

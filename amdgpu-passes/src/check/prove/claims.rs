@@ -6,6 +6,17 @@ use crate::check::program::Side;
 use crate::check::units::Unit;
 use crate::ir::Inst;
 
+/// Whether a lane is active in the stretch at hand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Activity {
+    /// It may or may not be.
+    Either,
+    /// It is.
+    On,
+    /// It isn't.
+    Off,
+}
+
 /// Which lanes of the allocated function's unit a claim is about, by lane number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Numbers {
@@ -13,13 +24,13 @@ pub struct Numbers {
     pub start: u8,
     /// The one after the last.
     pub end: u8,
-    /// Whether the claim's lane states describe another lane than these, so that they may be on or off.
-    pub foreign: bool,
+    /// What is known of them if the claim's lane states describe another lane.
+    pub foreign: Option<Activity>,
 }
 
 impl Numbers {
     /// Every lane.
-    pub const ALL: Self = Self { start: 0, end: 64, foreign: false };
+    pub const ALL: Self = Self { start: 0, end: 64, foreign: None };
 
     /// Those of them from `start` to before `end`, if there are any.
     pub fn within(self, start: u8, end: u8) -> Option<Self> {

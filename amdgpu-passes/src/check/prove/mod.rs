@@ -19,7 +19,7 @@ use super::units::{Unit, Units};
 use super::verdict::Checked;
 use crate::ir::Properties;
 use amdgpu_regs::{File, RegSet};
-use claims::{Claim, Claims, Loss, Subject, Writer};
+use claims::{Activity, Claim, Claims, Loss, Subject, Writer};
 use detours::{Debt, Debts};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BinaryHeap;
@@ -41,6 +41,8 @@ pub struct Problem<'a> {
     pub contract: &'a Contract,
     /// The registers that no live-in list names and no call clobbers.
     pub reserved: &'a RegSet,
+    /// For each function, the units that start with another value than the hardware's or the caller's.
+    pub initial: &'a [FxHashMap<Unit, Unit>; 2],
 }
 
 /// Proves `problem`, whose lanes are `flow`.
@@ -61,6 +63,7 @@ pub fn prove<const W: usize>(
         debts: Debts::default(),
         stretch: flow.stretches[0],
         met: Vec::new(),
+        wide_writes: None,
         compact_at: 1024,
     };
     let count = problem.pairs.len();
@@ -118,7 +121,9 @@ fn carry<const W: usize>(
         let spare = claim.spare.before(origins);
         let lanes = claim.lanes.before(origins) | (spare & natural);
         if !(lanes | spare).is_empty() {
-            out.push(Claim { lanes, spare: spare - lanes, ..*claim });
+            let mut subject = claim.subject;
+            subject.numbers.foreign = subject.numbers.foreign.and(Some(Activity::Either));
+            out.push(Claim { subject, lanes, spare: spare - lanes, ..*claim });
         }
     }
 }
@@ -136,6 +141,8 @@ struct Prover<'a, const W: usize> {
     /// The claims that the operation at hand has changed. They return to `claims` when it is done.
     met: Vec<Claim<W>>,
     compact_at: usize,
+    /// The vector registers whose inactive lanes are written, once a return has asked.
+    wide_writes: Option<RegSet>,
 }
 
 impl<const W: usize> Prover<'_, W> {
@@ -198,6 +205,7 @@ impl<const W: usize> Prover<'_, W> {
         let Problem { before, units, reserved, .. } = self.problem;
         let mut defined = reserved.with_range(File::Special, 2..File::Special.capacity());
         defined.extend(before.function[before.function.layout[0]].live_ins.iter().map(|live_in| live_in.reg));
+        defined |= before.function.info.scratch_rsrc_reg.into_iter().collect::<RegSet>();
         defined.extend(before.function.live_ins.iter().map(|&(reg, _)| reg));
         let lists_live_ins = before.function.properties.contains(Properties::TRACKS_REG_LIVENESS);
         let is_undefined = |unit: Unit| match units.reg(unit) {
@@ -205,8 +213,13 @@ impl<const W: usize> Prover<'_, W> {
             None => unit.is_storage(),
         };
         let holds = |claim: &&Claim<W>| {
-            let Subject { units: [new, old], debt, .. } = claim.subject;
-            is_undefined(old) || debt == Debt::NONE && new == old.entry_of().unwrap_or(old)
+            let [new, old] = [Side::After, Side::Before].map(|side| {
+                let unit = claim.unit(side);
+                let own = if units.reg(unit).is_some() { unit.at_entry() } else { unit };
+                self.problem.initial[side as usize].get(&unit).copied().unwrap_or(own)
+            });
+            is_undefined(claim.unit(Side::Before))
+                || claim.subject.debt == Debt::NONE && (new == old || old == Unit::ANY)
         };
         claims.iter().find(|claim| !holds(claim)).map_or(Ok(()), |claim| Err(self.blame(claim)))
     }

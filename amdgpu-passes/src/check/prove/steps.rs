@@ -1,6 +1,6 @@
 //! What each kind of operation does to the claims that pass it, going backwards.
 
-use super::claims::{Claim, Loss, Numbers, Subject, Trail, Writer};
+use super::claims::{Activity, Claim, Loss, Numbers, Subject, Trail, Writer};
 use super::detours::{Debt, Detour, Part};
 use super::{Problem, Prover};
 use crate::check::lanes::LaneSet;
@@ -8,7 +8,7 @@ use crate::check::program::{Kind, Op, Program, Reach, Side, Span, Writes};
 use crate::check::units::Unit;
 use crate::check::verdict::{Checked, unmatched};
 use crate::ir::Inst;
-use amdgpu_regs::{Reg, RegSet};
+use amdgpu_regs::{File, Reg, RegSet};
 
 /// The longest chain of operations by which one function may be ahead of the other.
 const MAX_DETOURS: u32 = 12;
@@ -29,9 +29,8 @@ impl<'a, const W: usize> Prover<'a, W> {
     #[inline]
     pub(super) fn alone(&mut self, side: Side, index: u32, first: bool) -> Checked {
         let op = &self.program(side).ops[index as usize];
-        if op.kind == Kind::MaskRestored && first && side == Side::After {
-            let uses = self.program(side).uses(op);
-            return uses.iter().try_for_each(|&exec| self.read(op.inst, exec, exec));
+        if let (Kind::Require, true, &[held, wanted]) = (op.kind, first, self.program(side).uses(op)) {
+            return self.read(op.inst, held, wanted, self.stretch.all);
         }
         self.undo(side, op, true)
     }
@@ -49,7 +48,7 @@ impl<'a, const W: usize> Prover<'a, W> {
                 self.claims.visit(Side::Before, units[1], |claim| {
                     if claim.subject.units == units
                         && claim.subject.debt == Debt::NONE
-                        && !claim.subject.numbers.foreign
+                        && claim.subject.numbers.foreign.is_none()
                     {
                         is_needed = true;
                         (claim.lanes, claim.spare) = (claim.lanes - written, LaneSet::EMPTY);
@@ -79,16 +78,22 @@ impl<'a, const W: usize> Prover<'a, W> {
                     "lacks an operand of the input",
                 ));
             }
+            // The lanes that a whole-wave function has borrowed get no result.
+            let within = if new.kind == Kind::Return {
+                self.stretch.all - self.stretch.borrowed
+            } else {
+                self.stretch.all
+            };
             for (&new_use, &old_use) in after.uses(new).iter().zip(before.uses(old)) {
-                self.read(new.inst, new_use, old_use)?;
+                self.read(new.inst, new_use, old_use, within)?;
             }
         }
         Ok(())
     }
 
-    /// Claims that an operand of `reader` has the input's value.
+    /// Claims that an operand of `reader` has the input's value, at most in the lanes `within`.
     #[inline]
-    fn read(&mut self, reader: Inst, new: Span, old: Span) -> Checked {
+    fn read(&mut self, reader: Inst, new: Span, old: Span, within: LaneSet<W>) -> Checked {
         let lanes = &self.stretch;
         let (lanes, spare) = match old.reach {
             Reach::Nothing | Reach::Mask => return Ok(()),
@@ -100,7 +105,7 @@ impl<'a, const W: usize> Prover<'a, W> {
         };
         for offset in 0..old.len {
             let unit = if offset < new.len { new.first.plus(offset.into()) } else { Unit::LOST };
-            let mut claim = new_claim(reader, [unit, old.first.plus(offset.into())], lanes, spare);
+            let mut claim = new_claim(reader, [unit, old.first.plus(offset.into())], lanes & within, spare);
             if new.reach == Reach::Nothing {
                 claim = self.lose(claim, Writer { inst: reader, unit, loss: Some(Loss::Undefined) });
             }
@@ -117,17 +122,32 @@ impl<'a, const W: usize> Prover<'a, W> {
             .filter(|operand| operand.is_implicit())
             .filter_map(|operand| operand.phys())
             .collect();
-        let (all, active) = (self.stretch.all, self.stretch.active);
+        let (all, active) = (self.stretch.all, self.stretch.active - self.stretch.borrowed);
+        let changed = after.program.written | after.program.clobbered;
+        let widely_changed = match after.function.info.is_whole_wave_function {
+            true => changed,
+            false if contract.kept_when_inactive.is_empty() => RegSet::EMPTY,
+            false => *self.wide_writes.get_or_insert_with(|| {
+                after.program.wide_writes(after.function).map(|write| write.1).collect()
+            }),
+        };
+        let existing = RegSet::EMPTY.with_range(File::Vgpr, 0..after.function.target.addressable(File::Vgpr));
+        let existing = existing.with_range(File::Agpr, 0..after.function.target.addressable(File::Agpr));
+        let kept_when_inactive = contract.kept_when_inactive & widely_changed & existing;
         let kept = contract.kept - (results - contract.linkage);
-        for reg in ((kept | contract.kept_when_inactive) & after.program.written).iter() {
-            let lanes =
-                match (kept.contains(reg), reg.is_scalar() || contract.kept_when_inactive.contains(reg)) {
-                    (true, true) => all,
-                    (true, false) => active,
-                    (false, _) => all - active,
-                };
+        for reg in (kept & changed | kept_when_inactive).iter() {
+            let lanes = match (kept.contains(reg), reg.is_scalar() || kept_when_inactive.contains(reg)) {
+                (true, true) => all,
+                (true, false) => active,
+                (false, _) => all - active,
+            };
             for unit in units.all_of(reg) {
-                self.add(new_claim(exit, [unit, unit.at_entry()], lanes, LaneSet::EMPTY))?;
+                self.add(new_claim(
+                    exit,
+                    [unit, if contract.is_as_input { unit } else { unit.at_entry() }],
+                    lanes,
+                    LaneSet::EMPTY,
+                ))?;
             }
         }
         Ok(())
@@ -143,7 +163,8 @@ impl<'a, const W: usize> Prover<'a, W> {
         else {
             return Ok(());
         };
-        let numbered = (!preserved - *reserved) - RegSet::of(&[Reg::new(amdgpu_regs::File::Special, 0, 64)]);
+        let numbered =
+            (!preserved - *reserved) - RegSet::of(&[Reg::new(File::Special, 0, File::Special.capacity())]);
         let whole_wave: RegSet = function.info.wwm_reserved_regs.iter().copied().collect();
         let clobbered = numbered | (whole_wave - preserved) | RegSet::of(&[Reg::VCC, Reg::SCC, Reg::M0]);
         for reg in clobbered.iter() {
@@ -165,6 +186,8 @@ impl<'a, const W: usize> Prover<'a, W> {
         match op.writes {
             Writes::Active if def.is_vector() => self.stretch.active,
             Writes::Inactive if def.is_vector() => self.stretch.all - self.stretch.active,
+            Writes::Callers if def.is_vector() => self.stretch.all - self.stretch.borrowed,
+            Writes::NotCallers if def.is_vector() => self.stretch.borrowed,
             _ => self.stretch.all,
         }
     }
@@ -174,7 +197,7 @@ impl<'a, const W: usize> Prover<'a, W> {
         let written =
             if matches!(op.kind, Kind::WriteLane(_)) { self.stretch.all } else { self.written(op, def) };
         let is_partial = def.is_vector()
-            && matches!(op.writes, Writes::Active | Writes::Inactive)
+            && !matches!(op.writes, Writes::All | Writes::First(_))
             && !matches!(op.kind, Kind::WriteLane(_));
         let (start, end) = match (op.kind, op.writes) {
             (Kind::WriteLane(lane), _) => (lane, lane + 1),
@@ -186,11 +209,22 @@ impl<'a, const W: usize> Prover<'a, W> {
         self.claims.visit(side, unit, |claim| {
             let numbers = claim.subject.numbers;
             let Some(inside) = numbers.within(start, end) else { return };
-            if side == Side::After && numbers.foreign && is_partial {
-                // The lane may be on or off, so both outcomes must hold.
-                return met.push(*claim);
-            }
             let numbered = |numbers| Claim { subject: Subject { numbers, ..claim.subject }, ..*claim };
+            if let Some(activity) = numbers.foreign.filter(|_| side == Side::After && is_partial) {
+                // The lane may be on or off, so the claim goes on for either case.
+                let (hit, missed) = match op.writes {
+                    Writes::Active => (Activity::On, Activity::Off),
+                    Writes::Inactive => (Activity::Off, Activity::On),
+                    _ => return met.push(*claim),
+                };
+                let when = |activity| numbered(Numbers { foreign: Some(activity), ..numbers });
+                if activity != missed {
+                    met.push(when(hit));
+                    others.extend((activity == Activity::Either).then(|| when(missed)));
+                    claim.release(claim.lanes | claim.spare);
+                }
+                return;
+            }
             met.push(numbered(inside).only(written));
             if inside != numbers {
                 others.extend(
@@ -245,6 +279,9 @@ impl<'a, const W: usize> Prover<'a, W> {
                 (Kind::ReadLane(lane), Some((_, source))) if side == Side::After => {
                     self.enter_lane(lane, source, first)
                 }
+                _ if op.equals != Unit::ANY && part.span == 0 => {
+                    self.rename(side, op.equals.plus(part.offset.into()), first, false)
+                }
                 (Kind::EarlyClobber, _) => self.spoil(side, op, unit, first, Loss::EarlyClobber),
                 (Kind::Copy | Kind::Undefine, _) | (Kind::WriteLane(_), None) => {
                     self.spoil(side, op, unit, first, Loss::Undefined)
@@ -279,8 +316,13 @@ impl<'a, const W: usize> Prover<'a, W> {
     fn enter_lane(&mut self, lane: u8, vector: Unit, first: usize) {
         for claim in &mut self.met[first..] {
             // If the input's side is a scalar too, any lane can be followed: let it be this one.
-            let foreign = claim.subject.debt != Debt::NONE || claim.lanes != self.stretch.all;
-            claim.subject.numbers = Numbers { start: lane, end: lane + 1, foreign };
+            let foreign =
+                claim.subject.debt != Debt::NONE || self.problem.units.is_vector(claim.unit(Side::Before));
+            if !foreign {
+                claim.lanes = self.stretch.all;
+            }
+            claim.subject.numbers =
+                Numbers { start: lane, end: lane + 1, foreign: foreign.then_some(Activity::Either) };
             *claim = claim.about(Side::After, vector);
         }
     }
