@@ -1,6 +1,6 @@
 //! The spill pseudos, taken apart, and the memory operands that mark an access as a spill.
 
-use crate::ir::{EntityRef, Function, Inst, Operand, RegOperand, Slot, Text};
+use crate::ir::{AnyReg, EntityRef, Function, Inst, Operand, RegOperand, Slot, SlotKind, Text};
 use amdgpu_opcodes::{Spill, SpillDirection, SpillFile};
 
 const REGISTER: usize = 0;
@@ -52,6 +52,17 @@ impl SpillAccess {
 /// Whether nothing reads the memory that `inst` loads again.
 pub(super) fn is_last_use(function: &Function, inst: Inst) -> bool {
     function.text.get(function[inst].memory).contains(LAST_USE)
+}
+
+/// Makes a debug value that lay in a slot that is gone unknown.
+pub(super) fn forget_dead_slots(function: &mut Function, inst: Inst) {
+    for index in 0..function.operands(inst).len() {
+        if let Operand::Slot(slot) = function.operands(inst)[index]
+            && function.frame.objects[slot].kind == SlotKind::Dead
+        {
+            function.operands_mut(inst)[index] = Operand::read(AnyReg::None);
+        }
+    }
 }
 
 /// A byte of a stack object.

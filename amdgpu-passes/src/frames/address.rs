@@ -133,8 +133,17 @@ impl Emitter<'_> {
             .or_else(|| Some((self.pointers.stack.filter(|_| !moves())?, top)))
     }
 
+    /// Puts a lane's address into an SGPR or a VGPR.
+    pub fn form_address(&mut self, to: Reg, address: FrameAddress) -> Result<()> {
+        if !to.is_vgpr() {
+            return self.scalar_address(to, address);
+        }
+        self.vector_address(to, address);
+        Ok(())
+    }
+
     /// Puts a lane's address into an SGPR, with scalar instructions alone: EXEC may be zero.
-    pub fn scalar_address(&mut self, to: Reg, FrameAddress { pointer, offset }: FrameAddress) -> Result<()> {
+    fn scalar_address(&mut self, to: Reg, FrameAddress { pointer, offset }: FrameAddress) -> Result<()> {
         match pointer {
             None => _ = self.move_scalar(to, Operand::Imm(offset)),
             Some(pointer) if self.target.uses_flat_scratch() => self.add_to_pointer(to, pointer, offset),
@@ -150,7 +159,7 @@ impl Emitter<'_> {
     }
 
     /// Puts a lane's address into a VGPR, and needs no other register for it.
-    pub fn vector_address(&mut self, to: Reg, FrameAddress { pointer, offset }: FrameAddress) {
+    fn vector_address(&mut self, to: Reg, FrameAddress { pointer, offset }: FrameAddress) {
         let (result, partial, constant) = (Operand::def(to), Operand::read(to), Operand::Imm(offset));
         let Some(pointer) = pointer.map(Operand::read) else {
             self.emit(op::V_MOV_B32_e32, &[result, constant]);

@@ -135,7 +135,7 @@ impl<'a> Emitter<'a> {
     /// The registers that a temporary must not overlap: live, taken, or named by the current instruction.
     pub fn busy(&mut self) -> RegSet {
         let mut busy = *self.live() | self.named_here();
-        // Spill pseudos name the stack pointer whether or not it has a value.
+
         self.pointers.idle_stack_pointer.inspect(|&reg| busy.remove(reg));
         busy | self.taken
     }

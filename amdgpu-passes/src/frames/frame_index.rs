@@ -6,7 +6,7 @@ use super::address::{Addressing, FrameAddress, Modes};
 use super::emitter::Emitter;
 use super::scalar_spill::Loan;
 use crate::Result;
-use crate::ir::{Function, Inst, Operand, RegFlags, SlotKind};
+use crate::ir::{Function, Inst, InstFlags, Operand, RegFlags, SlotKind};
 use crate::query::{explicit_operands, is_operand_legal, named_operand};
 use amdgpu_opcodes::{BufferAddressing, Encoding, OpName, Opcode, ScratchAddressing, op};
 use amdgpu_regs::{File, Reg};
@@ -164,13 +164,7 @@ impl Emitter<'_> {
         if !result.is_vgpr() && result.file() != File::Sgpr && address.pointer.is_some() {
             return Ok(false);
         }
-        self.rewrite_as(inst, |emitter| {
-            if result.is_vgpr() {
-                Ok(emitter.vector_address(result, address))
-            } else {
-                emitter.scalar_address(result, address)
-            }
-        })?;
+        self.rewrite_as(inst, |emitter| emitter.form_address(result, address))?;
         Ok(true)
     }
 
@@ -189,7 +183,7 @@ impl Emitter<'_> {
             }
             function.set_operands(inst, &operands);
             function[inst].opcode = function.opcode(*last);
-            function[inst].flags &= crate::ir::InstFlags::BUNDLED;
+            function[inst].flags &= InstFlags::BUNDLED;
             *last = inst;
         }
         Ok(())
@@ -230,11 +224,7 @@ impl Emitter<'_> {
             }
             reg
         };
-        if reg.is_vgpr() {
-            self.vector_address(reg, address);
-        } else {
-            self.scalar_address(reg, address)?;
-        }
+        self.form_address(reg, address)?;
         Ok(Operand::read(reg))
     }
 

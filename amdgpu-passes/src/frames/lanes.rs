@@ -1,6 +1,6 @@
 //! SGPRs that wait in the lanes of a VGPR.
 
-use super::access::SpillAccess;
+use super::access::{SpillAccess, forget_dead_slots};
 use super::survey::{Survey, lowest};
 use crate::calls::registers_of;
 use crate::ir::{EntityRef, Function, Inst, Operand, RegFlags, SlotKind};
@@ -43,12 +43,20 @@ impl SpillLane {
     }
 }
 
-/// The unused lanes of the VGPRs that hold callee-saved SGPRs, and nothing else, from entry to exit.
+/// The unused lanes of the VGPRs that hold spilled SGPRs, and nothing else, from entry to exit.
 /// The lowest lane comes last.
 pub(super) fn free_lanes(function: &Function, survey: &Survey) -> Vec<SpillLane> {
-    let steady = |&vgpr: &Reg| survey.written.contains(vgpr) && !survey.call_clobbered.contains(vgpr);
-    let mut used: Vec<(Reg, u64)> =
-        function.info.spill_phys_vgprs.iter().copied().filter(steady).map(|vgpr| (vgpr, 0)).collect();
+    let steady = |&vgpr: &Reg| {
+        vgpr.is_vgpr() && survey.written.contains(vgpr) && !survey.call_clobbered.contains(vgpr)
+    };
+    let mut used: Vec<(Reg, u64)> = function
+        .info
+        .wwm_reserved_regs
+        .iter()
+        .flat_map(|reg| reg.each_dword())
+        .filter(steady)
+        .map(|vgpr| (vgpr, 0))
+        .collect();
     for inst in function.all_insts() {
         for (_, lanes) in used.iter_mut().filter(|(vgpr, _)| function.writes(inst, *vgpr)) {
             let lane = function.operands(inst).get(2).and_then(|lane| lane.imm());
@@ -110,7 +118,7 @@ pub fn spill_sgprs_to_lanes(function: &mut Function) {
                 Some((spill.kind.direction, spill.register.phys()?, first_lanes[spill.slot.index()]?))
             };
             let Some((direction, whole, first)) = scalar_spill(function, inst).and_then(moved) else {
-                super::share_slots::forget_dead_slots(function, inst);
+                forget_dead_slots(function, inst);
                 function[block].insts.push(inst);
                 continue;
             };

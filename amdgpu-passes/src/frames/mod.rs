@@ -14,6 +14,7 @@ mod cfi;
 mod emitter;
 mod entry;
 mod frame_index;
+mod hand_over;
 mod lanes;
 mod layout;
 mod lifetimes;
@@ -31,9 +32,10 @@ pub use base_registers::{
     allocate_frame_bases, folded_offset, is_frame_offset_legal, materialize_frame_base, needs_frame_base,
     resolve_frame_index,
 };
+pub use hand_over::hand_over_slots;
 pub use lanes::{SpillLane, spill_sgprs_to_lanes};
 pub use pointers::frame_register;
-pub use share_slots::{hand_over_slots, share_slots};
+pub use share_slots::share_slots;
 pub(crate) use survey::Survey;
 
 use crate::Result;
@@ -99,6 +101,8 @@ pub fn lower_frame(function: &mut Function, options: &Options) -> Result<FrameSu
     let mut allocatable = crate::calls::registers_of(function) - limits.reserved;
     reserved::lower_reserved_registers(function, &mut survey, &mut allocatable);
     let (saves, pointers) = Saves::plan(function, &survey, &mut allocatable)?;
+    // Spill pseudos name the stack pointer whether or not it has a value.
+    pointers.idle_stack_pointer.inspect(|&reg| survey.named.remove(reg));
     let emergency = layout::lay_out(function, &survey, &saves)?;
 
     let usable = temporaries(function, &survey, &saves, &pointers, &limits, allocatable);

@@ -4,12 +4,12 @@
 //! it is back. So the old frame pointer needs no temporary.
 
 use super::emitter::Emitter;
-use super::pointers::{Pointers, is_bottom_of_stack, pointer_scale};
+use super::pointers::{Pointers, has_dynamic_objects, is_bottom_of_stack, pointer_scale};
 use super::saves::{Saves, ScalarHome, VectorHome};
 use super::survey::{Survey, lowest};
 use super::vector_spill::Transfer;
 use crate::Result;
-use crate::ir::{Block, BlockData, Edge, Function, Inst, InstFlags, Operand, Slot};
+use crate::ir::{Block, BlockData, Edge, Function, Inst, InstFlags, LiveIn, Operand, Slot};
 use crate::limits::STACK_ALIGNMENT;
 use crate::live_regs::LiveRegs;
 use amdgpu_opcodes::SpillDirection::{self, Restore, Save};
@@ -60,11 +60,9 @@ pub(super) fn emit_prologue_and_epilogues(
     let function = &mut *emitter.function;
     let prologue_block = prepend(function, std::mem::take(&mut emitter.out));
     for &block in function.layout.clone().iter().filter(|&&block| block != prologue_block) {
-        function[block]
-            .live_ins
-            .extend(saves.live_throughout.iter().map(|&reg| crate::ir::LiveIn::from(reg)));
+        function[block].live_ins.extend(saves.live_throughout.iter().map(|&reg| LiveIn::from(reg)));
     }
-    function[prologue_block].live_ins.extend((saved - arguments).iter().map(crate::ir::LiveIn::from));
+    function[prologue_block].live_ins.extend((saved - arguments).iter().map(LiveIn::from));
     Ok(())
 }
 
@@ -121,7 +119,7 @@ impl Emitter<'_> {
         // After a dynamic allocation, only the frame's own pointers know where the stack pointer was.
         if let (Some(stack), Some(incoming)) = (pointers.stack, pointers.base.or(pointers.frame))
             && !is_bottom_of_stack(self.function)
-            && (self.function.frame.stack_size != 0 || super::pointers::has_dynamic_objects(self.function))
+            && (self.function.frame.stack_size != 0 || has_dynamic_objects(self.function))
         {
             self.move_scalar(stack, Operand::read(incoming));
         }

@@ -4,16 +4,16 @@
 //!
 //! **Guarantees** that each load sees what it saw before, in every lane. Two slots never overlap, so
 //! later passes may take accesses to different slots as independent. Every spill has a memory
-//! operand that states its slot and offset.
+//! operand that states its slot and offset. A store to dwords that nothing loads is gone.
 
-use super::access::{SpillAccess, is_last_use};
-use super::lifetimes::{Life, Timeline};
+use super::access::{SpillAccess, forget_dead_slots};
+use super::lifetimes::{Life, Point, Timeline};
 use super::survey::switches_strict_mode;
-use crate::ir::{AnyReg, EntityRef, Function, Inst, Operand, RegFlags, Slot, SlotKind};
-use amdgpu_opcodes::{Opcode, Spill, SpillFile};
-use amdgpu_regs::{Feature, Generation};
+use crate::ir::{EntityRef, Function, Inst, Operand, Slot, SlotKind, StackObject};
+use amdgpu_opcodes::SpillFile;
+use amdgpu_regs::Generation;
 use bitvec::vec::BitVec;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
@@ -34,6 +34,9 @@ enum Pool {
 #[derive(Clone, Copy, Default)]
 struct Unit {
     life: Option<Life>,
+    is_loaded: bool,
+    /// Whether an access that stays touches it.
+    is_needed: bool,
     joins_next: bool,
     end: u32,
     /// Its dword in the pool.
@@ -47,88 +50,145 @@ struct Access {
     units: Range<usize>,
 }
 
+/// The old slots, and all that is done with them.
+struct Slots {
+    pools: Vec<Pool>,
+    /// The first unit of each slot, and the total.
+    first_units: Vec<usize>,
+    units: Vec<Unit>,
+    accesses: Vec<Access>,
+    debug_users: Vec<Inst>,
+}
+
 /// Packs the spill slots of `function` by lifetime, dword by dword.
 #[doc(alias = "StackSlotColoring", alias = "AMDGPUMarkLastScratchLoad")]
 pub fn share_slots(function: &mut Function) {
-    let objects = &function.frame.objects;
-    let shareable = |slot: Slot| objects[slot].kind == SlotKind::Spill && !objects[slot].fixed;
-    if !objects.keys().any(shareable) {
+    if !function.frame.objects.values().any(is_shareable) {
         return;
     }
-    let mut pools: Vec<Pool> =
-        objects.keys().map(|slot| if shareable(slot) { Pool::Unused } else { Pool::Alone }).collect();
-    let mut first_units = vec![0];
-    for slot in objects.keys() {
-        let dwords = if shareable(slot) { objects[slot].size.div_ceil(4) } else { 0 };
-        first_units.push(first_units[slot.index()] + dwords as usize);
-    }
-    let units_of = |slot: usize| first_units[slot]..first_units[slot + 1];
-    let mut units = vec![Unit::default(); first_units[objects.len()]];
-
     let timeline = Timeline::new(function);
-    let (mut accesses, mut debug_users) = (Vec::new(), Vec::new());
+    let mut slots = Slots::new(function);
     for (rank, &block) in timeline.order.iter().enumerate() {
         let mut strict = false;
         for (index, &inst) in function[block].insts.iter().enumerate() {
-            let opcode = function.opcode(inst);
-            strict = switches_strict_mode(opcode).unwrap_or(strict);
-            let Some(spill) = SpillAccess::of(function, inst) else {
-                for &operand in function.operands(inst) {
-                    match operand {
-                        Operand::Slot(_) if opcode.is_debug() => debug_users.push(inst),
-                        Operand::Slot(slot) => pools[slot.index()] = Pool::Alone,
-                        _ => {}
-                    }
+            strict = switches_strict_mode(function.opcode(inst)).unwrap_or(strict);
+            match SpillAccess::of(function, inst) {
+                Some(spill) => {
+                    slots.note_spill(function, &timeline, timeline.point(rank, index), inst, spill, strict)
                 }
-                continue;
-            };
-            let pool = match (spill.ignores_exec(), strict && spill.is_store()) {
-                (true, _) => Pool::WholeWave,
-                (false, false) => Pool::PerLane,
-                (false, true) => Pool::Alone,
-            };
-            let (own, point) = (units_of(spill.slot.index()), timeline.point(rank, index));
-            let touched = touched_units(spill, own);
-            let known = &mut pools[spill.slot.index()];
-            *known =
-                if touched.is_some() && [Pool::Unused, pool].contains(known) { pool } else { Pool::Alone };
-            let touched = touched.unwrap_or_default();
-            let unit_bytes =
-                objects[spill.slot].size.min(if spill.kind.file == SpillFile::Sgpr { u32::MAX } else { 4 });
-            let overwrites = spill.is_store() && u32::from(spill.kind.bits / 8) >= unit_bytes;
-            for unit in touched.clone() {
-                timeline.touch(&mut units[unit].life, point, overwrites);
-                units[unit].joins_next |= unit + 1 < touched.end;
+                None => slots.note_other(function, inst),
             }
-            accesses.push(Access { inst, spill, position: point.position, units: touched });
+        }
+    }
+    slots.drop_dead_stores(function);
+    let homes = [Pool::PerLane, Pool::WholeWave].map(|pool| {
+        let members = slots.first_units.windows(2).zip(&slots.pools).filter(|&(_, &own)| own == pool);
+        let joined = pack(&timeline, &mut slots.units, members.flat_map(|(bounds, _)| bounds[0]..bounds[1]));
+        new_slots(function, &joined)
+    });
+    slots.move_to(function, &homes);
+}
+
+fn is_shareable(object: &StackObject) -> bool {
+    object.kind == SlotKind::Spill && !object.fixed
+}
+
+impl Slots {
+    fn new(function: &Function) -> Self {
+        let (mut pools, mut first_units, mut units) = (Vec::new(), vec![0], 0);
+        for object in function.frame.objects.values() {
+            pools.push(if is_shareable(object) { Pool::Unused } else { Pool::Alone });
+            units += if is_shareable(object) { object.size.div_ceil(4) as usize } else { 0 };
+            first_units.push(units);
+        }
+        Self {
+            pools,
+            first_units,
+            units: vec![Unit::default(); units],
+            accesses: Vec::new(),
+            debug_users: Vec::new(),
         }
     }
 
-    let homes = [Pool::PerLane, Pool::WholeWave].map(|pool| {
-        let members = (0..pools.len()).filter(|&slot| pools[slot] == pool).flat_map(units_of);
-        let joined = pack(&timeline, &mut units, members);
-        new_slots(function, &joined)
-    });
-    let has_last_use = function.target.generation() >= Generation::Gfx12;
-    for Access { inst, mut spill, position, units: touched } in accesses {
-        let (pool, touched) = (pools[spill.slot.index()], &units[touched]);
-        if pool == Pool::Alone {
-            spill.write_to(function, inst, false);
-            continue;
+    /// With `strict`, lanes are on that the program has switched off.
+    fn note_spill(
+        &mut self,
+        function: &Function,
+        timeline: &Timeline,
+        point: Point,
+        inst: Inst,
+        spill: SpillAccess,
+        strict: bool,
+    ) {
+        let pool = match (spill.ignores_exec(), strict && spill.is_store()) {
+            (true, _) => Pool::WholeWave,
+            (false, false) => Pool::PerLane,
+            (false, true) => Pool::Alone,
+        };
+        let slot = spill.slot.index();
+        let touched = touched_units(spill, self.first_units[slot]..self.first_units[slot + 1]);
+        let known = &mut self.pools[slot];
+        *known = if touched.is_some() && [Pool::Unused, pool].contains(known) { pool } else { Pool::Alone };
+
+        let size = function.frame.objects[spill.slot].size;
+        let unit_bytes = if spill.kind.file == SpillFile::Sgpr { size } else { size.min(4) };
+        let overwrites = spill.is_store() && u32::from(spill.kind.bits / 8) >= unit_bytes;
+        let touched = touched.unwrap_or_default();
+        for unit in &mut self.units[touched.clone()] {
+            timeline.touch(&mut unit.life, point, overwrites);
+            unit.is_loaded |= !spill.is_store();
         }
-        let (slot, offset) = homes[usize::from(pool == Pool::WholeWave)][touched[0].place as usize];
-        (spill.slot, spill.offset) = (slot, offset + spill.offset % 4);
-        let size = &mut function.frame.objects[slot].size;
-        *size = (*size).max(spill.offset as u32 + u32::from(spill.kind.bits / 8));
-        let last_use = !spill.is_store() && touched.iter().all(|unit| unit.end == position);
-        spill.write_to(function, inst, has_last_use && last_use && spill.kind.bits >= 32);
+        self.accesses.push(Access { inst, spill, position: point.position, units: touched });
     }
-    for (object, _) in
-        function.frame.objects.values_mut().zip(&pools).filter(|&(_, &pool)| pool != Pool::Alone)
-    {
-        object.kind = SlotKind::Dead;
+
+    fn note_other(&mut self, function: &Function, inst: Inst) {
+        for &operand in function.operands(inst) {
+            match operand {
+                Operand::Slot(_) if function.opcode(inst).is_debug() => self.debug_users.push(inst),
+                Operand::Slot(slot) => self.pools[slot.index()] = Pool::Alone,
+                _ => {}
+            }
+        }
     }
-    debug_users.into_iter().for_each(|inst| forget_dead_slots(function, inst));
+
+    /// Also settles which units are needed, and which must lie side by side.
+    fn drop_dead_stores(&mut self, function: &mut Function) {
+        let is_dead = |access: &mut Access| {
+            self.pools[access.spill.slot.index()] != Pool::Alone
+                && !self.units[access.units.clone()].iter().any(|unit| unit.is_loaded)
+        };
+        let dead: FxHashSet<Inst> = self.accesses.extract_if(.., is_dead).map(|access| access.inst).collect();
+        if !dead.is_empty() {
+            function.blocks.values_mut().for_each(|block| block.insts.retain(|inst| !dead.contains(inst)));
+        }
+        for Access { units: touched, .. } in &self.accesses {
+            for unit in touched.clone() {
+                self.units[unit].is_needed = true;
+                self.units[unit].joins_next |= unit + 1 < touched.end;
+            }
+        }
+    }
+
+    /// `homes` has the new slot and offset of each dword of the per-lane pool, and of the whole-wave pool.
+    fn move_to(self, function: &mut Function, homes: &[Vec<(Slot, i64)>; 2]) {
+        let has_last_use = function.target.generation() >= Generation::Gfx12;
+        for Access { inst, mut spill, position, units: touched } in self.accesses {
+            let (pool, touched) = (self.pools[spill.slot.index()], &self.units[touched]);
+            if pool == Pool::Alone {
+                spill.write_to(function, inst, false);
+                continue;
+            }
+            let (slot, offset) = homes[usize::from(pool == Pool::WholeWave)][touched[0].place as usize];
+            (spill.slot, spill.offset) = (slot, offset + spill.offset % 4);
+            let size = &mut function.frame.objects[slot].size;
+            *size = (*size).max(spill.offset as u32 + u32::from(spill.kind.bits / 8));
+            let last_use = !spill.is_store() && touched.iter().all(|unit| unit.end == position);
+            spill.write_to(function, inst, has_last_use && last_use && spill.kind.bits >= 32);
+        }
+        let old = function.frame.objects.values_mut().zip(&self.pools);
+        old.filter(|&(_, &pool)| pool != Pool::Alone).for_each(|(object, _)| object.kind = SlotKind::Dead);
+        self.debug_users.into_iter().for_each(|inst| forget_dead_slots(function, inst));
+    }
 }
 
 /// The part of `own` that `spill` reads or writes; `None` if it strays from it or straddles dwords.
@@ -145,7 +205,7 @@ fn pack(timeline: &Timeline, units: &mut [Unit], members: impl Iterator<Item = u
     let mut groups: Vec<(u32, Range<usize>)> = Vec::new();
     let mut continues = false;
     for index in members {
-        let Some(life) = units[index].life else { continue };
+        let Some(life) = units[index].life.filter(|_| units[index].is_needed) else { continue };
         let (start, end) = timeline.span(life);
         units[index].end = end;
         match groups.last_mut().filter(|_| continues) {
@@ -196,62 +256,4 @@ fn new_slots(function: &mut Function, joined: &BitVec) -> Vec<(Slot, i64)> {
     let runs = joined.split_inclusive(|_, &joins| !joins).map(|run| run.len() as u32);
     let slots = runs.map(|dwords| (function.frame.new_spill_slot(dwords), i64::from(dwords)));
     slots.flat_map(|(slot, dwords)| (0..dwords).map(move |dword| (slot, 4 * dword))).collect()
-}
-
-/// Makes a debug value that lay in a slot that is gone unknown.
-pub(super) fn forget_dead_slots(function: &mut Function, inst: Inst) {
-    for index in 0..function.operands(inst).len() {
-        if let Operand::Slot(slot) = function.operands(inst)[index]
-            && function.frame.objects[slot].kind == SlotKind::Dead
-        {
-            function.operands_mut(inst)[index] = Operand::read(AnyReg::None);
-        }
-    }
-}
-
-/// Makes the spill slots safe for LLVM's frame lowering, for code that goes back to it after allocation.
-///
-/// Where there are AGPRs, LLVM moves slots into unused ones and then ignores the offset of an access.
-/// In an entry function that can be switched off. In any other, LLVM's own callee saves switch it on
-/// again, so a slot that is accessed at an offset becomes one slot for each dword.
-pub fn hand_over_slots(function: &mut Function) {
-    if !function.target.has(Feature::MAI_INSTS) {
-        return;
-    }
-    function.info.has_spilled_vgprs = false;
-    if function.info.is_entry_function {
-        return;
-    }
-    let spills = function.all_insts().filter_map(|inst| SpillAccess::of(function, inst));
-    let split: FxHashSet<Slot> = spills.filter(|spill| spill.offset != 0).map(|spill| spill.slot).collect();
-    if split.is_empty() {
-        return;
-    }
-    split.iter().for_each(|&slot| function.frame.objects[slot].kind = SlotKind::Dead);
-    let mut dword_slots = FxHashMap::default();
-    for block in function.layout.clone() {
-        for inst in std::mem::take(&mut function[block].insts) {
-            let spill = SpillAccess::of(function, inst).filter(|spill| split.contains(&spill.slot));
-            let Some((spill, whole)) = spill.and_then(|spill| Some((spill, spill.register.phys()?))) else {
-                forget_dead_slots(function, inst);
-                function[block].insts.push(inst);
-                continue;
-            };
-            let pseudo = if spill.is_store() { Opcode::spill_save } else { Opcode::spill_restore };
-            let last_use = is_last_use(function, inst);
-            for (offset, dword) in (spill.offset..).step_by(4).zip(whole.each_dword()) {
-                let slot = *dword_slots
-                    .entry((spill.slot, offset))
-                    .or_insert_with(|| function.frame.new_spill_slot(1));
-                let mut piece =
-                    SpillAccess { kind: Spill { bits: 32, ..spill.kind }, slot, offset: 0, ..spill };
-                piece.register.reg = dword.into();
-                piece.register.flags -= RegFlags::KILLED;
-                let new = function.clone_inst(inst);
-                function[new].opcode = pseudo(spill.kind.file, 32).unwrap_or(function[new].opcode);
-                piece.write_to(function, new, last_use);
-                function[block].insts.push(new);
-            }
-        }
-    }
 }

@@ -81,6 +81,7 @@ fn slots_are_shared_unless_their_lives_meet() {
     let repeat = "S_CBRANCH_EXECNZ %bb.1\nbb.2:";
     assert_eq!(bytes(format!("{s0}\n{r0}\n{s1}\n{r1}")), 4);
     assert_eq!(bytes(format!("{s0}\n{s1}\n{r0}\n{r1}")), 8);
+    assert_eq!(bytes(format!("{s0}\n{s1}\n{r0}")), 4, "nothing reads the second");
     assert_eq!(
         bytes(format!("bb.0:\nbb.1:\n{s0}\n{r0}\n{s1}\n{r1}\n{repeat}")),
         4,
