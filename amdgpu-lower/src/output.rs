@@ -68,11 +68,23 @@ impl Pending {
     pub fn commit(mut self) -> Result<()> {
         self.check()?;
         if let Target::Temporary(file) = self.target {
-            let renamed = file.persist(&self.path).map_err(|failure| failure.error);
-            renamed.with_context(|| format!("can't write {}", self.path.display()))?;
+            replace(file, &self.path).with_context(|| format!("can't write {}", self.path.display()))?;
         }
         Ok(())
     }
+}
+
+fn replace(file: NamedTempFile, path: &Path) -> io::Result<()> {
+    // Renaming over a file makes ext4 start writing it to the disk at once, which can take longer than the
+    // whole run. An exchange is just as atomic, and leaves the old contents for `file` to delete.
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+        if path.is_file() && renameat_with(CWD, file.path(), CWD, path, RenameFlags::EXCHANGE).is_ok() {
+            return Ok(());
+        }
+    }
+    file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 /// Writes the whole of `path`, or nothing; `-` is standard output.

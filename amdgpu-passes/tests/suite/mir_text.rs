@@ -152,7 +152,7 @@ fn a_function_built_in_memory_gets_a_stub() {
 
     let text = written(&function.into());
     assert!(
-        text.contains("declare void @helper()") && text.contains(",$vgpr3_hi16,$vgpr3,$vgpr3_vgpr4,"),
+        text.contains("declare void @helper()") && text.contains(",$vgpr3_hi16,$vgpr3,$vgpr4_lo16,"),
         "{text}"
     );
     let again = &mir::read(&text, &ReadOptions::default()).unwrap().functions[0];
@@ -225,6 +225,7 @@ fn faults_in_a_body_have_their_line_and_cause() {
         ("%4000000000:vgpr_32 = IMPLICIT_DEF", "the number 4000000000 is too large for a file of this size"),
         ("S_NOP 99999999999999999999", "expected a number of at most 64 bits"),
         ("S_NOP 0 :: (load (s32", "a bracket or a string isn't closed"),
+        ("S_NOP\u{a0}0", "expected an operand, found the character U+00A0"),
         ("bb.0:", "`%bb.0` is defined twice"),
     ];
     for (line, message) in cases {

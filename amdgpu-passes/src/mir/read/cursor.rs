@@ -199,7 +199,13 @@ impl<'a> Cursor<'a> {
 
     #[cold]
     pub fn expected(&self, what: &str) -> Error {
-        self.error(format!("expected {what}"))
+        // Such a character may be invisible in the quoted line.
+        match show(self.line()).chars().next().filter(|found| !found.is_ascii_graphic() && *found != ' ') {
+            Some(found) => {
+                self.error(format!("expected {what}, found the character U+{:04X}", u32::from(found)))
+            }
+            None => self.error(format!("expected {what}")),
+        }
     }
 
     /// An error about `name`, which has just been read.

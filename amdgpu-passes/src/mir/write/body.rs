@@ -272,13 +272,14 @@ fn is_first_of_its_type(opcode: Opcode, index: usize, typed: &mut u64) -> bool {
     }
 }
 
-/// llc takes a register as preserved only if it is listed itself, so this lists every half and tuple.
+/// llc takes a register as preserved only if it is listed itself. Its liveness goes by halves and dwords,
+/// and its scavenger also asks for scalar pairs and quads. An unlisted tuple only makes it more careful.
 fn custom_mask(preserved: &RegSet) -> String {
-    const WIDEST: u16 = 32;
     let mut out = String::from("CustomRegMask(");
     let start = out.len();
     for dword in preserved.iter() {
-        let tuples = (1..=WIDEST).map(|dwords| Reg::new(dword.file(), dword.index(), dwords));
+        let widths: &[u16] = if dword.is_vector() { &[1] } else { &[1, 2, 4] };
+        let tuples = widths.iter().map(|&dwords| Reg::new(dword.file(), dword.index(), dwords));
         let tuples = tuples.take_while(|&tuple| preserved.contains(tuple));
         for reg in [dword.lo16(), dword.hi16()].into_iter().chain(tuples).filter(|reg| reg.is_named()) {
             out.push_str(if out.len() == start { "" } else { "," });
