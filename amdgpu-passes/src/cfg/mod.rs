@@ -3,7 +3,7 @@
 mod dominators;
 mod loops;
 
-pub use dominators::Dominators;
+pub use dominators::{DominatorTree, Dominators};
 pub use loops::{Loop, LoopId, Loops};
 
 use crate::ir::{Block, EntityRef, Function};

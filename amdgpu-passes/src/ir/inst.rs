@@ -81,6 +81,19 @@ impl Function {
     /// and implicit operands. It is in no block yet.
     pub fn build(&mut self, opcode: Opcode, explicit: &[Operand]) -> Inst {
         let inst = self.new_inst(opcode, explicit);
+        self.complete(inst);
+        inst
+    }
+
+    /// Makes `inst` what [`build`](Self::build) would make. It keeps its place and its debug location.
+    pub fn rebuild(&mut self, inst: Inst, opcode: Opcode, explicit: &[Operand]) {
+        self.insts[inst].opcode = opcode;
+        self.set_operands(inst, explicit);
+        self.complete(inst);
+    }
+
+    fn complete(&mut self, inst: Inst) {
+        let opcode = self.opcode(inst);
         for (operand, facts) in self.operands_mut(inst).iter_mut().zip(opcode.operands()) {
             let Some(reg) = operand.reg_mut() else { continue };
             reg.tied_def = facts.tied_to;
@@ -96,7 +109,6 @@ impl Function {
         for &reg in opcode.implicit_uses() {
             self.push_operand(inst, Operand::implicit(for_wave(reg)));
         }
-        inst
     }
 
     /// [`build`](Self::build), with the debug location and source place of `origin`.

@@ -1,5 +1,6 @@
 //! Instructions to add to a function, collected while positions are still in use and applied at once.
 
+use super::analysis::program::{OpKind, Program};
 use crate::ir::{Block, BlockData, Edge, Function, Inst, LiveIn, Operand};
 use amdgpu_opcodes::{Flags, op};
 
@@ -116,6 +117,13 @@ pub fn undefine(function: &mut Function, inst: Inst) {
     let result = function.operands(inst)[0];
     function[inst].opcode = op::IMPLICIT_DEF;
     function.set_operands(inst, &[result]);
+}
+
+/// Leaves of each dead operation only that its result is undefined.
+pub fn undefine_dead(function: &mut Function, program: &Program) {
+    for op in program.ops.iter().filter(|op| op.kind == OpKind::Dead) {
+        undefine(function, op.inst);
+    }
 }
 
 pub fn is_erased(function: &Function, inst: Inst) -> bool {

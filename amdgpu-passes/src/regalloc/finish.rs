@@ -1,5 +1,6 @@
 //! Tidies the allocated function: drops what was erased, and joins dword copies again where that pays.
 
+use super::constants::constant_dword;
 use super::edits::{is_erased, undefine};
 use crate::ir::{AnyReg, Function, Inst, Operand, Properties, RegFlags};
 use amdgpu_opcodes::op;
@@ -28,6 +29,9 @@ pub fn finish(function: &mut Function) -> RegSet {
                     continue;
                 }
             }
+            if kept > 0 && join_constants(function, insts[kept - 1], inst, wide_vector_moves) {
+                continue;
+            }
             insts[kept] = inst;
             kept += 1;
         }
@@ -40,6 +44,27 @@ pub fn finish(function: &mut Function) -> RegSet {
     named
 }
 
+/// The aligned pair that `a` and `b` are, in either order.
+fn pair(a: Reg, b: Reg) -> Option<Reg> {
+    (a.file() == b.file() && a.index() ^ 1 == b.index()).then(|| Reg::new(a.file(), a.index() & !1, 2))
+}
+
+/// Widens the constant move `first` to do the work of `second` too, if they make one inline constant.
+#[inline]
+fn join_constants(function: &mut Function, first: Inst, second: Inst, wide_vector_moves: bool) -> bool {
+    let opcode = match function.opcode(second) {
+        opcode if opcode != function.opcode(first) => return false,
+        op::S_MOV_B32 => op::S_MOV_B64,
+        op::V_MOV_B32_e32 if wide_vector_moves => op::V_MOV_B64_PSEUDO,
+        _ => return false,
+    };
+    let facts = |inst: Inst| function.operands(inst)[0].phys().zip(constant_dword(function, inst, 0)?.imm());
+    let (Some(a), Some(b)) = (facts(first), facts(second)) else { return false };
+    let (low, high) = if a.0.index() < b.0.index() { (a.1, b.1) } else { (b.1, a.1) };
+    let both = pair(a.0, b.0).filter(|both| both.file() != File::Special && (-16..=64).contains(&low) && high == low >> 32);
+    both.inspect(|&both| function.rebuild(first, opcode, &[Operand::def(both), Operand::Imm(low)])).is_some()
+}
+
 fn dword_copy(function: &Function, inst: Inst) -> Option<(Reg, Reg)> {
     let [to, from, rest @ ..] = function.operands(inst) else { return None };
     let (to, from) = (to.phys()?, from.phys()?);
@@ -50,7 +75,6 @@ fn dword_copy(function: &Function, inst: Inst) -> Option<(Reg, Reg)> {
 /// Widens the copy `first` to do the work of `second` too, if one 64-bit move can.
 fn join_copies(function: &mut Function, first: Inst, second: Inst, wide_vector_moves: bool) -> bool {
     let (Some(a), Some(b)) = (dword_copy(function, first), dword_copy(function, second)) else { return false };
-    let pair = |a: Reg, b: Reg| (a.file() == b.file() && a.index() ^ 1 == b.index()).then(|| Reg::new(a.file(), a.index() & !1, 2));
     let (Some(to), Some(from)) = (pair(a.0, b.0), pair(a.1, b.1)) else { return false };
     let exists = match (to.file(), from.file()) {
         (File::Sgpr, File::Sgpr) => true,

@@ -14,6 +14,7 @@ mod bank;
 mod budget;
 mod constants;
 mod debug_values;
+mod definitions;
 mod edits;
 mod files;
 mod finish;
@@ -22,6 +23,8 @@ mod places;
 mod plan;
 mod prepare;
 mod promote;
+mod recompute;
+mod reuse;
 mod rewrite;
 mod saves;
 mod session;
@@ -41,6 +44,7 @@ use analysis::flow::BlockOrder;
 use bank::{Bank, Home, Homes};
 use budget::Budget;
 use debug_values::Bindings;
+use definitions::Definitions;
 use prepare::Survey;
 use session::Session;
 use wishes::Wishes;
@@ -97,8 +101,12 @@ impl Allocation<'_> {
     /// Allocates all banks, and returns the whole-wave registers.
     fn run(&mut self) -> Result<RegSet> {
         // The vector pressure comes first: it tells how many SGPRs the function can have for nothing.
-        let mut analysis = self.choose_files()?;
+        let Session { function, homes, order, .. } = &mut self.session;
+        let definitions = Definitions::new(function, order);
+        reuse::copy_constants(function, homes, order, &definitions);
+        let analysis = self.choose_files()?;
         let mut vectors = self.bank(Home::Vector);
+        let mut analysis = self.adjust_vector_pressure(&vectors, analysis, definitions)?;
         self.budget.record_split(self.session.function);
         self.report.budget = self.budget.most();
         let version = self.session.version;
@@ -157,11 +165,43 @@ impl Allocation<'_> {
         if self.budget.usable == vectors.usable { Ok(analysis) } else { self.session.analyse(&self.bank(Home::Vector)) }
     }
 
+    /// Recomputes values if the VGPRs overflow. Otherwise spends the occupancy step's spare ones on fewer copies.
+    fn adjust_vector_pressure(&mut self, vectors: &Bank, analysis: Analysis, mut definitions: Definitions) -> Result<Analysis> {
+        /// Registers left for what is not known yet: gaps, lanes and whole-wave values.
+        const MARGIN: u16 = 3;
+        let most = self.budget.most();
+        let room = self.session.room(vectors, most.vgprs);
+        if !analysis.fits(&room) {
+            let scalars = self.bank(Home::Scalar);
+            let spare_scalars = self.session.room(&scalars, most.sgprs).capacity.saturating_sub(self.session.analyse(&scalars)?.live.peak);
+            return self.session.recompute(vectors, &room, analysis, spare_scalars);
+        }
+        let peak = dwords(vectors, &analysis);
+        let margin = if self.survey.has_whole_wave { 3 * MARGIN } else { MARGIN };
+        let limit = match self.session.function.info.is_entry_function {
+            true => self.budget.steps(File::Vgpr, PerFile { vgprs: peak, ..self.bound })[0].saturating_sub(margin),
+            false => peak.saturating_sub(1),
+        };
+        let Session { function, homes, order, wishes, version, .. } = &mut self.session;
+        if *version > 0 {
+            definitions = Definitions::new(function, order);
+        }
+        let limit = u32::from(limit * vectors.per_dword).saturating_sub(u32::from(vectors.per_dword) - 1);
+        let reuse = reuse::Reuse { function, analysis: &analysis, definitions: &definitions, order, limit };
+        let Some(edits) = reuse.run(homes, |vreg| wishes.names(vreg)) else { return Ok(analysis) };
+        self.session.apply(edits);
+        self.session.analyse(vectors)
+    }
+
     fn allocate_scalars(&mut self) -> Result<()> {
         let scalars = self.bank(Home::Scalar);
-        let analysis = self.session.analyse(&scalars)?;
+        let mut analysis = self.session.analyse(&scalars)?;
         self.report.peak_pressure.sgprs = dwords(&scalars, &analysis);
-        let floor = PerFile { sgprs: self.report.peak_pressure.sgprs, ..self.bound };
+        let room = self.session.room(&scalars, self.budget.most().sgprs);
+        if !analysis.fits(&room) {
+            analysis = self.session.recompute(&scalars, &room, analysis, 0)?;
+        }
+        let floor = PerFile { sgprs: dwords(&scalars, &analysis), ..self.bound };
         let budgets = self.budget.steps(File::Sgpr, self.at_least_named(floor));
         self.bound.sgprs = self.session.allocate(&scalars, analysis, &budgets)?;
         let Session { function, homes, notes, callee_saved, .. } = &mut self.session;

@@ -26,9 +26,8 @@ pub struct Survey {
 /// Drops the blocks that the entry doesn't reach, and leaves each block at most one edge that leads back.
 pub fn order_blocks(function: &mut Function) -> BlockOrder {
     let order = BlockOrder::new(function);
-    let mut ranks = vec![usize::MAX; function.blocks.len()];
-    order.blocks.iter().enumerate().for_each(|(rank, block)| ranks[block.index()] = rank);
-    function.layout.retain(|block| ranks[block.index()] != usize::MAX);
+    let ranks = &order.ranks;
+    function.layout.retain(|block| ranks[block.index()] != u32::MAX);
     let mut edits = Edits::default();
     for &from in &order.blocks {
         let back = || function[from].succs.iter().map(|edge| edge.to).filter(|to| ranks[to.index()] <= ranks[from.index()]);

@@ -3,7 +3,7 @@
 use super::analysis::Analysis;
 use super::analysis::flow::Flow;
 use super::bank::{Bank, Home, Homes, Room};
-use super::plan::Packer;
+use super::plan::{Order, Packer};
 use super::plan::webs::Webs;
 use crate::Result;
 use crate::ir::{Function, VReg};
@@ -19,7 +19,7 @@ pub fn promote_slots(function: &mut Function, homes: &mut Homes, bank: &Bank, ro
     }
     let analysis = Analysis::new(function, &trial, bank, flow)?;
     let Analysis { flow, program, live, .. } = &analysis;
-    let webs = Webs::new(&analysis, &Default::default(), true);
+    let webs = Webs::new(&analysis, &Default::default(), 0);
     let mut traffic = vec![0u64; webs.webs.len()];
     let web_of = |access: &super::analysis::program::Access| {
         let is_slot = !access.is_fixed() && homes.of(program.regs[access.reg as usize].vreg) == Home::Scratch;
@@ -32,7 +32,7 @@ pub fn promote_slots(function: &mut Function, homes: &mut Homes, bank: &Bank, ro
         }
     }
     let (mut optional, required): (Vec<_>, Vec<_>) =
-        Packer::order(&webs, &vec![0; webs.webs.len()]).into_iter().partition(|&web| traffic[web as usize] > 0);
+        Order::Width.of(&webs, &vec![0; webs.webs.len()]).into_iter().partition(|&web| traffic[web as usize] > 0);
     let mut packer = Packer::new(&analysis, &webs, bank, room);
     for web in required {
         if !packer.place(web) {

@@ -44,7 +44,7 @@ fn rewrite_operands(function: &mut Function, bank: &Bank, Analysis { program, ..
         };
         let first = usize::from(if bank.per_dword == 2 { site.skip } else { site.skip / 2 });
         let cells = &program.cells_of(access)[first..][..bank.places_for(site.halves.into()).into()];
-        let mut flags = operand.flags - RegFlags::KILLED - RegFlags::DEAD | RegFlags::RENAMABLE;
+        let mut flags = operand.flags - RegFlags::KILLED - RegFlags::DEAD;
         if operand.is_def() {
             flags -= RegFlags::UNDEF;
             flags.set(RegFlags::DEAD, !access.early && !cells.iter().any(|cell| cell.lives_on()));
@@ -52,6 +52,8 @@ fn rewrite_operands(function: &mut Function, bank: &Bank, Analysis { program, ..
             flags |= RegFlags::UNDEF;
         }
         let reg = bank.reg(base, site.skip.into(), site.halves.into());
+        // An undefined part of a tuple may lie over a reserved register.
+        flags.set(RegFlags::RENAMABLE, cells.iter().all(|cell| !cell.is_hole()));
         (operand.reg, operand.sub, operand.flags) = (AnyReg::Phys(reg), SubReg::WHOLE, flags);
     }
     for (peek, &base) in program.peeks.iter().zip(&assignment.peeks) {

@@ -5,9 +5,11 @@ use super::analysis::flow::{BlockOrder, Flow};
 use super::analysis::program::OpId;
 use super::assign::{self, Assignment, Stuck, assign};
 use super::bank::{Bank, Home, Homes, Room};
-use super::edits::Edits;
+use super::definitions::Definitions;
+use super::edits::{Edits, undefine_dead};
+use super::recompute::Kitchen;
 use super::notes::Notes;
-use super::plan::plan;
+use super::plan::{Order, plan};
 use super::plan::webs::Webs;
 use super::rewrite::rewrite;
 use super::spill::{self, Output, Slots, TooWide};
@@ -19,6 +21,13 @@ use amdgpu_regs::{File, RegSet};
 
 /// How often to pack again when some webs fit nowhere.
 pub const PACKING_TRIES: u32 = 3;
+
+/// Moves that add less than one part in so many to a function's work are not worth a search.
+const NEGLIGIBLE: u64 = 400;
+
+/// The further ways to plan, for a function whose first plan takes many moves: the longest life that is
+/// left to the scan, the order, and the number of tries.
+const SEARCH: [(u32, Order, u32); 3] = [(0, Order::Start, 1), (0, Order::Heat, 1), (u32::MAX, Order::WidthEnd, 1)];
 
 /// A function and the tables that go with it.
 pub struct Session<'a> {
@@ -97,9 +106,48 @@ impl Session<'_> {
 
     fn place(&self, bank: &Bank, room: &Room, analysis: &Analysis) -> Result<Assignment, Stuck> {
         let wishes = self.wishes.for_bank(self.function, bank, analysis);
-        let webs = &Webs::new(analysis, &wishes, false);
-        let plan = plan(analysis, webs, bank, room, if self.stress.no_plan { 0 } else { PACKING_TRIES });
-        assign(assign::Problem { analysis, webs, bank, room, wants_vcc: &wishes.vcc, rough: self.stress.no_easy_placement }, plan)
+        let attempt = |brief: u32, order: Order, tries: u32| {
+            let webs = &Webs::new(analysis, &wishes, brief);
+            let plan = plan(analysis, webs, bank, room, order, tries);
+            assign(assign::Problem { analysis, webs, bank, room, wants_vcc: &wishes.vcc, rough: self.stress.no_easy_placement }, plan)
+        };
+        let mut best = attempt(u32::MAX, Order::Area, u32::from(!self.stress.no_plan));
+        let negligible = (0..).zip(&analysis.flow.nodes).map(|(id, node)| analysis.program.ops_of(id).len() as u64 * u64::from(node.weight)).sum::<u64>() / NEGLIGIBLE;
+        for (brief, order, tries) in SEARCH.into_iter().filter(|_| !self.stress.no_plan) {
+            if best.as_ref().is_ok_and(|best| best.cost <= negligible) {
+                break;
+            }
+            match (attempt(brief, order, tries), &best) {
+                (Ok(found), Ok(known)) if found.total_cost(analysis) >= known.total_cost(analysis) => {}
+                (found @ Ok(_), _) => best = found,
+                (Err(_), _) => {}
+            }
+        }
+        best
+    }
+
+    /// Repeats cheap definitions where that lowers the pressure of `bank` towards `room`.
+    /// Returns the new analysis. The repeats may keep `spare_scalars` more SGPRs live.
+    pub fn recompute(&mut self, bank: &Bank, room: &Room, analysis: Analysis, spare_scalars: u32) -> Result<Analysis> {
+        if self.stress.no_recompute {
+            return Ok(analysis);
+        }
+        let definitions = Definitions::new(self.function, &self.order);
+        let mut natures = spill::natures(self.function, bank, &analysis, &self.wishes, true);
+        let kitchen = Kitchen { function: self.function, homes: &self.homes, order: &self.order, definitions: &definitions, bank, analysis: &analysis };
+        let recipes = kitchen.recipes(&mut natures, spare_scalars);
+        let problem = spill::Problem { analysis: &analysis, room, natures: &natures, slack: 0 };
+        let Some(loads) = Some(problem).filter(|_| !recipes.is_empty()).and_then(|problem| spill::sketch(problem).ok()) else {
+            return Ok(analysis);
+        };
+        let edits = recipes.emit(self.function, &mut self.homes, &mut self.notes, &analysis, &loads);
+        if edits.is_empty() {
+            return Ok(analysis);
+        }
+        self.apply(edits);
+        let analysis = self.analyse(bank)?;
+        undefine_dead(self.function, &analysis.program);
+        Ok(analysis)
     }
 
     fn commit(&mut self, bank: &Bank, room: &Room, analysis: &Analysis, assignment: &Assignment) -> Result<()> {

@@ -148,17 +148,13 @@ fn write_spill(function: &mut Function, inst: Inst, copy: &StorageCopy, slot: Sl
     let opcode = opcode.ok_or_else(|| function.error_at(inst, format_args!("{} can't be spilled", copy.reg)))?;
     let data = if copy.is_store { Operand::read(copy.reg) } else { Operand::def(copy.reg) };
     let stack = Operand::read(function.info.stack_ptr_offset_reg.unwrap_or(Reg::SP_REG));
-    let built = if file == SpillFile::Sgpr {
+    if file == SpillFile::Sgpr {
         function.info.has_spilled_sgprs = true;
-        let built = function.build(opcode, &[data, Operand::Slot(slot)]);
-        function.push_operand(built, stack.with(RegFlags::IMPLICIT));
-        built
+        function.rebuild(inst, opcode, &[data, Operand::Slot(slot)]);
+        function.push_operand(inst, stack.with(RegFlags::IMPLICIT));
     } else {
         function.info.has_spilled_vgprs = true;
-        function.build(opcode, &[data, Operand::Slot(slot), stack, Operand::Imm(offset.into())])
-    };
-    let operands = function.operands(built).to_vec();
-    function[inst].opcode = opcode;
-    function.set_operands(inst, &operands);
+        function.rebuild(inst, opcode, &[data, Operand::Slot(slot), stack, Operand::Imm(offset.into())]);
+    }
     Ok(())
 }

@@ -6,7 +6,7 @@ use super::assign::{self, assign};
 use super::bank::{Bank, Home};
 use super::edits::{Edits, Turn};
 use super::notes::{Note, Notes, What};
-use super::plan::plan;
+use super::plan::{Order, plan};
 use super::plan::webs::Webs;
 use super::prepare::Survey;
 use super::rewrite::rewrite;
@@ -25,18 +25,18 @@ pub fn allocate_values(session: &mut Session<'_>, survey: &Survey, usable: &RegS
     let room = session.room(&bank, usable.end(File::Vgpr));
     let mut analysis = session.analyse(&bank)?;
     let Session { function, wishes, notes, .. } = session;
-    let webs = Webs::new(&analysis, &wishes.for_bank(function, &bank, &analysis), true);
-    let mut packed = plan(&analysis, &webs, &bank, &room, PACKING_TRIES);
+    let webs = Webs::new(&analysis, &wishes.for_bank(function, &bank, &analysis), 0);
+    let mut packed = plan(&analysis, &webs, &bank, &room, Order::Width, PACKING_TRIES);
     // With too few registers that calls preserve, the values are saved round the calls.
     let mut clobbers = Vec::new();
     if !packed.misfits.is_empty() && function.info.sgpr_for_exec_copy.is_some() {
         clobbers = analysis.program.clobbers.iter_mut().map(std::mem::take).collect();
-        packed = plan(&analysis, &webs, &bank, &room, PACKING_TRIES);
+        packed = plan(&analysis, &webs, &bank, &room, Order::Width, PACKING_TRIES);
     }
     let mut edits = Edits::default();
     for call in analysis.live.across_calls.iter().filter(|_| !clobbers.is_empty()) {
         let crosses = |&value: &u32| analysis.live.life(value).any(|life| life.start < call.op && call.op < life.end);
-        let places = (0..analysis.live.values.len() as u32).filter(crosses).filter_map(|value| packed.place(&analysis, &webs, value));
+        let places = (0..analysis.live.values.len() as u32).filter(crosses).filter_map(|value| packed.place(&analysis, &webs, value, call.op));
         let lost: RegSet = places.filter(|&place| clobbers[call.clobbers as usize].has(place)).map(|place| bank.reg_at(place, 1)).collect();
         lost.iter().for_each(|reg| save_round_call(function, &analysis, call.op, reg, &mut edits, notes));
     }

@@ -67,6 +67,11 @@ impl Wishes {
         self.0.iter().filter_map(|&(vreg, wish)| if let Wish::Pin(reg) = wish { Some((vreg, reg)) } else { None })
     }
 
+    /// Whether a wish names `vreg`, so that it must keep its name.
+    pub fn names(&self, vreg: VReg) -> bool {
+        self.0.iter().any(|&(value, wish)| value == vreg || wish == Wish::AntiHint(vreg))
+    }
+
     pub fn for_bank(&self, function: &Function, bank: &Bank, analysis: &Analysis) -> BankWishes {
         let regs = &analysis.program.regs;
         let likes_vcc = |vreg: VReg| matches!(function.vregs[vreg].hint, Some(AnyReg::Phys(reg)) if reg.overlaps(Reg::VCC));

@@ -19,6 +19,9 @@ pub struct Anchor {
     pub during: Range<OpId>,
 }
 
+/// How DPP8 spells a clear `fi` bit.
+const DPP8_WITHOUT_FI: i64 = 0xe9;
+
 /// Whether `inst` reads operand `index` in lanes other than those that are active.
 #[inline]
 pub fn reads_other_lanes(function: &Function, inst: Inst, index: usize) -> bool {
@@ -26,7 +29,9 @@ pub fn reads_other_lanes(function: &Function, inst: Inst, index: usize) -> bool 
     let is = |name: OpName| opcode.operand_index(name) == Some(index);
     let matrix = Encoding::WMMA | Encoding::SWMMAC;
     if opcode.is(Encoding::DPP) {
-        is(OpName::src0)
+        // Otherwise the hardware gives a lane its old value, or 0, in place of an inactive lane's.
+        let fetches_inactive = opcode.operand_index(OpName::fi).and_then(|fi| function.operands(inst).get(fi)?.imm());
+        is(OpName::src0) && (true || fetches_inactive.is_some_and(|fi| fi != 0 && fi != DPP8_WITHOUT_FI))
     } else if opcode.is(Encoding::MAI) {
         opcode.has_operand(OpName::src1)
     } else if opcode.is(Encoding::WQM) {

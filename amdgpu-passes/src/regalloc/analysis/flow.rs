@@ -7,7 +7,7 @@
 
 use super::lists::Lists;
 use super::masks::{MaskChange, mask_change};
-use crate::cfg::{Cfg, Dominators, Loops};
+use crate::cfg::{Cfg, DominatorTree, Dominators, Loops};
 use crate::ir::{Block, EntityRef, Function, Inst};
 use amdgpu_opcodes::{Flags, op};
 use smallvec::SmallVec;
@@ -62,6 +62,8 @@ pub struct FlowLoop {
 #[derive(Clone, Debug)]
 pub struct BlockOrder {
     pub blocks: Vec<Block>,
+    /// The position of each block in `blocks`; `u32::MAX` for one that the entry doesn't reach.
+    pub ranks: Vec<u32>,
     pub loops: Loops,
 }
 
@@ -89,7 +91,9 @@ impl BlockOrder {
                 None => drop(stack.pop()),
             }
         }
-        Self { blocks, loops }
+        let mut ranks = vec![u32::MAX; function.blocks.len()];
+        (0..).zip(&blocks).for_each(|(rank, block)| ranks[block.index()] = rank);
+        Self { blocks, ranks, loops }
     }
 }
 
@@ -117,6 +121,19 @@ impl Flow {
     pub fn loops_around(&self, node: NodeId) -> impl Iterator<Item = u32> + '_ {
         let some = |id: u32| (id != NO_LOOP).then_some(id);
         std::iter::successors(some(self.nodes[node as usize].in_loop), move |&id| some(self.loops[id as usize].parent))
+    }
+
+    /// The one node from which the loop `id` is entered, if it leads nowhere else and takes code.
+    pub fn preheader(&self, id: u32) -> Option<NodeId> {
+        let header = self.loops[id as usize].nodes.start;
+        let mut outside = self.preds.of(header).iter().filter(|link| link.node < header);
+        let only = outside.next().filter(|link| !link.frozen && outside.next().is_none())?.node;
+        (self.succs.of(only).len() == 1 && !self.nodes[only as usize].idle).then_some(only)
+    }
+
+    /// Which nodes a value must have passed to get to which others.
+    pub fn dominators(&self) -> DominatorTree {
+        DominatorTree::new(self.nodes.len(), |node| self.preds.of(node).iter().map(|link| link.node))
     }
 
     /// The loop whose header is `node`.

@@ -2,8 +2,9 @@
 
 use super::flow::{Flow, NodeId};
 use super::lists::Lists;
-use super::program::{Access, Cell, OpId, OpKind, Program, ValueId};
+use super::program::{Access, Cell, Op, OpId, OpKind, Program, ValueId};
 use super::reach::reach;
+use crate::ir::Inst;
 use crate::regalloc::places::Starts;
 use std::ops::Range;
 
@@ -70,7 +71,8 @@ pub struct Liveness {
 
 impl Liveness {
     /// Names the values in `program`'s cells, marks the last uses, and finds the operations that are dead.
-    pub fn new(program: &mut Program, flow: &Flow) -> Self {
+    /// `is_removable` tells whether an instruction does nothing but set its first operand.
+    pub fn new(program: &mut Program, flow: &Flow, is_removable: &impl Fn(Inst) -> bool) -> Self {
         let mut found = reach(program, flow);
         let value = |&unit: &u32| Value {
             unit,
@@ -101,7 +103,7 @@ impl Liveness {
             }
             for op in (ops.start + 1..ops.end).rev() {
                 let across;
-                (need[op as usize], across) = sweep.step_back(program, op);
+                (need[op as usize], across) = sweep.step_back(program, op, is_removable);
                 if let OpKind::Call(clobbers) = program.ops[op as usize].kind {
                     across_calls.push(AcrossCall { op, clobbers: clobbers.into(), live: across });
                 }
@@ -170,13 +172,13 @@ impl Sweep {
 
     /// Steps over `op`; returns the places that it needs, and the values that are live across it.
     #[inline]
-    fn step_back(&mut self, program: &mut Program, op: OpId) -> (u32, u32) {
+    fn step_back(&mut self, program: &mut Program, op: OpId, is_removable: &impl Fn(Inst) -> bool) -> (u32, u32) {
         let range = program.access_range(op);
         let Program { accesses, cells, ops, .. } = program;
-        let (accesses, kind) = (&accesses[range], &mut ops[op as usize].kind);
-        if matches!(*kind, OpKind::Copy | OpKind::Pure) && !accesses[0].is_fixed() {
-            let unused = |cell: &Cell| !self.is_live[cell.value() as usize];
-            if cells[accesses[0].cells()].iter().all(unused) {
+        let (accesses, Op { kind, inst, at, .. }) = (&accesses[range], &mut ops[op as usize]);
+        if matches!(*kind, OpKind::Copy | OpKind::Pure | OpKind::Plain) && accesses[0].writes && !accesses[0].is_fixed() {
+            let unused = |cell: &Cell| !cell.is_written() || !self.is_live[cell.value() as usize];
+            if cells[accesses[0].cells()].iter().all(unused) && (*kind != OpKind::Plain || at.len() == 1 && is_removable(*inst)) {
                 accesses.iter().for_each(|access| cells[access.cells()].fill(Cell::new(false, false)));
                 *kind = OpKind::Dead;
             }

@@ -10,6 +10,7 @@ mod reach;
 mod translate;
 
 use super::bank::{Bank, Homes, Room};
+use super::recompute::is_pure;
 use crate::Result;
 use crate::ir::Function;
 use anchors::Anchor;
@@ -29,7 +30,8 @@ pub struct Analysis {
 impl Analysis {
     pub fn new(function: &Function, homes: &Homes, bank: &Bank, flow: Flow) -> Result<Self> {
         let mut program = translate::translate(function, homes, bank, &flow)?;
-        let mut live = Liveness::new(&mut program, &flow);
+        let is_own = |inst| function.operands(inst)[0].virt().is_some_and(|result| homes.of(result) == bank.home);
+        let mut live = Liveness::new(&mut program, &flow, &|inst| is_own(inst) && is_pure(function, inst));
         let anchors = anchors::find(&flow, &program, &live);
         anchors.iter().for_each(|anchor| live.values[anchor.value as usize].anchored = true);
         Ok(Self { flow, program, live, anchors })

@@ -7,6 +7,7 @@
 use super::{Move, Scan, Spot, Stuck};
 use crate::regalloc::analysis::program::{Access, Cell, OpId, OpKind, ValueId};
 use crate::regalloc::places::{NOWHERE, PAGE, Place, Places};
+use crate::regalloc::plan::HOPS;
 use crate::regalloc::plan::webs::NO_WEB;
 use crate::report::Cause;
 use smallvec::SmallVec;
@@ -82,7 +83,7 @@ impl Scan<'_> {
         let Ok(base) = Place::try_from(i64::from(base) + i64::from(web.unit) - i64::from(access.unit)) else { return };
         let on_one_page = usize::from(base) % PAGE + usize::from(web.width) <= PAGE;
         let is_open = (base..base + web.width).all(|place| self.problem.room.open.has(place));
-        if !web.anchored && web.starts.has(base) && on_one_page && is_open {
+        if !web.anchored && self.plan.bases[id as usize] != HOPS && web.starts.has(base) && on_one_page && is_open {
             self.plan.bases[id as usize] = base;
         }
     }

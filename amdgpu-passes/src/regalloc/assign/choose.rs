@@ -9,7 +9,7 @@ impl Scan<'_> {
     /// The place planned for `value`; a fixed value's is its own.
     #[inline]
     pub(super) fn planned(&self, value: ValueId) -> Option<Place> {
-        self.plan.place(self.problem.analysis, self.problem.webs, value)
+        self.plan.place(self.problem.analysis, self.problem.webs, value, self.now)
     }
 
     /// The one place that `value` may have, if it can't be moved.

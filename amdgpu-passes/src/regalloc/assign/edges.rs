@@ -79,6 +79,7 @@ impl Scan<'_> {
 
     /// Sets the entry places of a loop's header to the plan, so that the moves back to it stay out of the loop.
     fn plan_loop_entry(&mut self, header: NodeId) {
+        self.now = self.problem.analysis.program.node_starts[header as usize];
         let mut given = Places::default();
         let live_in = &self.problem.analysis.live.live_in;
         for fixed in [true, false] {

@@ -35,6 +35,18 @@ pub struct Assignment {
     pub cost: u64,
 }
 
+impl Assignment {
+    /// The moves, and the input's own copies that remain, each counted as often as it runs.
+    pub fn total_cost(&self, Analysis { flow, program, .. }: &Analysis) -> u64 {
+        let remains = |&op: &OpId| {
+            let first = program.access_range(op).start;
+            program.ops[op as usize].kind == OpKind::Copy && self.accesses[first] != self.accesses[first + 1]
+        };
+        let copies = (0..).zip(&flow.nodes).map(|(id, node)| program.ops_of(id).filter(remains).count() as u64 * u64::from(node.weight));
+        self.cost + copies.sum::<u64>()
+    }
+}
+
 /// Moves that happen at once.
 #[derive(Clone, Debug)]
 pub struct Shuffle {
@@ -92,6 +104,7 @@ pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
         registers: Registers::new(live.values.len(), problem.bank.size()),
         out,
         node: 0,
+        now: 0,
         entered: vec![false; flow.nodes.len()],
         absent: Vec::new(),
         value_of_unit: vec![NO_VALUE; if program.peeks.is_empty() { 0 } else { program.units as usize }],
@@ -112,6 +125,8 @@ struct Scan<'a> {
     registers: Registers,
     out: Assignment,
     node: NodeId,
+    /// The operation or the entry that places are being chosen for.
+    now: OpId,
     /// Whether an edge has set the node's entry places.
     entered: Vec<bool>,
     /// Edges that carry nothing for some of their target's values.
@@ -123,7 +138,7 @@ struct Scan<'a> {
 impl Scan<'_> {
     fn scan_node(&mut self, node: NodeId) -> Result<(), Stuck> {
         let Analysis { program, live, .. } = self.problem.analysis;
-        self.node = node;
+        (self.node, self.now) = (node, program.node_starts[node as usize]);
         self.enter()?;
         let ops = program.ops_of(node);
         let last = ops.end - 1;
@@ -151,6 +166,7 @@ impl Scan<'_> {
     fn operation(&mut self, op: OpId) -> Result<(), Stuck> {
         let program = &self.problem.analysis.program;
         let kind = program.ops[op as usize].kind;
+        self.now = op;
         if kind == OpKind::Dead {
             return Ok(());
         }

@@ -4,15 +4,20 @@
 //! it fits. The plan is only advice. Where a web fits nowhere it gets the place with the fewest
 //! conflicts, and the scan resolves them with copies.
 
+mod order;
 pub mod timeline;
 pub mod webs;
 
+pub use order::Order;
+
 use super::analysis::Analysis;
-use super::analysis::program::ValueId;
+use super::analysis::program::{OpId, ValueId};
 use super::bank::{Bank, Room};
 use super::places::{NOWHERE, PAGE, Page, Place};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
+use std::ops::Range;
 use timeline::Timeline;
 use webs::{Web, WebId, Webs};
 
@@ -24,14 +29,32 @@ pub struct Plan {
     pub timeline: Timeline,
     /// The webs that fit nowhere.
     pub misfits: Vec<WebId>,
+    /// The bases in turn of the webs whose base is [`HOPS`].
+    legs: FxHashMap<WebId, SmallVec<[Leg; 4]>>,
+}
+
+/// The base of a web that has several.
+pub const HOPS: Place = NOWHERE - 1;
+
+/// Beyond this many, planning the hops of a web is not worth the time.
+const MOST_HOPS: usize = 64;
+
+#[derive(Clone, Debug)]
+struct Leg {
+    during: Range<OpId>,
+    base: Place,
 }
 
 impl Plan {
-    /// The place planned for `value`.
+    /// The place planned for `value` just after `now`.
     #[inline]
-    pub fn place(&self, analysis: &Analysis, webs: &Webs, value: ValueId) -> Option<Place> {
+    pub fn place(&self, analysis: &Analysis, webs: &Webs, value: ValueId, now: OpId) -> Option<Place> {
         let web = webs.of_value[value as usize] as usize;
-        let base = *self.bases.get(web).filter(|&&base| base != NOWHERE)?;
+        let base = match *self.bases.get(web)? {
+            NOWHERE => return None,
+            HOPS => self.legs[&(web as WebId)].iter().find(|leg| now < leg.during.end)?.base,
+            base => base,
+        };
         Some(base + (analysis.live.values[value as usize].unit - webs.webs[web].unit) as Place)
     }
 }
@@ -48,7 +71,7 @@ impl<'a> Packer<'a> {
     /// Starts with only the fixed registers, the calls and the caller's wishes booked.
     pub fn new(analysis: &Analysis, webs: &'a Webs, bank: &'a Bank, room: &'a Room) -> Self {
         let timeline = Timeline::new(analysis.program.len());
-        let plan = Plan { bases: vec![NOWHERE; webs.webs.len()], timeline, misfits: Vec::new() };
+        let plan = Plan { bases: vec![NOWHERE; webs.webs.len()], timeline, misfits: Vec::new(), legs: FxHashMap::default() };
         let mut packer = Self { webs, bank, room, plan };
         for call in &analysis.live.across_calls {
             let clobbered = &analysis.program.clobbers[call.clobbers as usize];
@@ -68,21 +91,6 @@ impl<'a> Packer<'a> {
         packer
     }
 
-    /// The webs that are not fixed, hardest first. `urgency` lifts those that an earlier try left out.
-    pub fn order(webs: &Webs, urgency: &[u8]) -> Vec<WebId> {
-        let mut keys: Vec<_> = (0..)
-            .zip(&webs.webs)
-            .filter(|(_, web)| !web.fixed)
-            .map(|(id, web): (WebId, _)| {
-                let near_fixed = webs.affinities.of(id).iter().any(|affinity| webs.webs[affinity.other as usize].fixed);
-                let length = (web.span.len() as u32).max(1).ilog2() as u8;
-                (Reverse((web.anchored, urgency[id as usize], near_fixed, web.width as u8, length)), web.span.start, id)
-            })
-            .collect();
-        keys.sort_unstable();
-        keys.into_iter().map(|(_, _, id)| id).collect()
-    }
-
     /// Books the best base at which `id` fits, if there is one.
     pub fn place(&mut self, id: WebId) -> bool {
         if self.plan.bases[id as usize] != NOWHERE {
@@ -92,13 +100,52 @@ impl<'a> Packer<'a> {
         base.inspect(|&base| self.book(id, base)).is_some()
     }
 
-    /// Books a base for a web that fits nowhere. A single dword gets none: the scan can move it cheaply.
+    /// Books a way through the gaps for a web that fits nowhere, with as few hops as it can.
     pub fn force(&mut self, id: WebId) {
         self.plan.misfits.push(id);
         let web = &self.webs.webs[id as usize];
-        if web.width <= self.bank.per_dword {
-            return;
+        if web.anchored || !self.hop(id) && web.width > self.bank.per_dword {
+            self.overlap(id);
         }
+    }
+
+    /// Splits the life of `id` into legs that each fit somewhere. Books nothing if some moment has no room.
+    fn hop(&mut self, id: WebId) -> bool {
+        let web = &self.webs.webs[id as usize];
+        let mut legs = SmallVec::<[Leg; 4]>::new();
+        let mut start = web.span.start;
+        while start < web.span.end {
+            // The move stands before the operation that wants the old place, so the new one is needed by then.
+            let mut from = if legs.is_empty() { start } else { start - 1 };
+            let base_until = |from: OpId, end: OpId| {
+                (0..self.room.pages).find_map(|page| Some((page * PAGE + self.free_during(web, page, from..end).first()?) as Place))
+            };
+            if base_until(from, start + 1).is_none() {
+                from = start;
+            }
+            let Some(mut base) = base_until(from, start + 1).filter(|_| legs.len() < MOST_HOPS) else { return false };
+            let (mut good, mut bad) = (start + 1, web.span.end + 1);
+            while bad - good > 1 {
+                let middle = good.midpoint(bad);
+                match base_until(from, middle) {
+                    Some(found) => (base, good) = (found, middle),
+                    None => bad = middle,
+                }
+            }
+            legs.push(Leg { during: from..good, base });
+            start = good;
+        }
+        for leg in &legs {
+            self.book_during(id, leg.base, leg.during.clone());
+        }
+        self.plan.bases[id as usize] = HOPS;
+        self.plan.legs.insert(id, legs);
+        true
+    }
+
+    /// Books the base at which `id` meets the fewest bookings.
+    fn overlap(&mut self, id: WebId) {
+        let web = &self.webs.webs[id as usize];
         let mut best = (u32::MAX, NOWHERE);
         for page in 0..self.room.pages {
             let mut conflicts = [0u32; PAGE];
@@ -125,8 +172,12 @@ impl<'a> Packer<'a> {
 
     fn book(&mut self, id: WebId, base: Place) {
         self.plan.bases[id as usize] = base;
+        self.book_during(id, base, 0..OpId::MAX);
+    }
+
+    fn book_during(&mut self, id: WebId, base: Place, during: Range<OpId>) {
         for run in self.webs.runs_of(&self.webs.webs[id as usize]) {
-            self.plan.timeline.book_run(base + Place::from(run.offset), run.len.into(), run.during.clone());
+            self.plan.timeline.book_run(base + Place::from(run.offset), run.len.into(), run.within(&during));
         }
     }
 
@@ -140,12 +191,16 @@ impl<'a> Packer<'a> {
 
     /// The bases on `page` at which `web` meets no booking.
     fn free(&self, web: &Web, page: usize) -> Page {
+        self.free_during(web, page, 0..OpId::MAX)
+    }
+
+    fn free_during(&self, web: &Web, page: usize, during: Range<OpId>) -> Page {
         let mut free = self.legal(web, page);
         for run in self.webs.runs_of(web) {
             if free.is_empty() {
                 break;
             }
-            free &= (!self.plan.timeline.booked(page, run.during.clone())).runs(run.len.into()).lowered(run.offset.into());
+            free &= (!self.plan.timeline.booked(page, run.within(&during))).runs(run.len.into()).lowered(run.offset.into());
         }
         free
     }
@@ -155,7 +210,7 @@ impl<'a> Packer<'a> {
         let mut wishes = SmallVec::<[(Place, u64); 8]>::new();
         for affinity in self.webs.affinities.of(id) {
             let other = self.plan.bases[affinity.other as usize];
-            let Some(base) = other.checked_add_signed(affinity.distance).filter(|_| other != NOWHERE) else { continue };
+            let Some(base) = other.checked_add_signed(affinity.distance).filter(|_| other < HOPS) else { continue };
             match wishes.iter_mut().rev().take(16).find(|wish| wish.0 == base) {
                 Some(wish) => wish.1 += u64::from(affinity.weight),
                 None => wishes.push((base, affinity.weight.into())),
@@ -210,12 +265,12 @@ impl<'a> Packer<'a> {
 
 /// Packs all webs. While some fit nowhere it tries again with those first, up to `tries` times in all.
 /// With no try at all, it packs only the webs that the scan can't move.
-pub fn plan(analysis: &Analysis, webs: &Webs, bank: &Bank, room: &Room, tries: u32) -> Plan {
+pub fn plan(analysis: &Analysis, webs: &Webs, bank: &Bank, room: &Room, order: Order, tries: u32) -> Plan {
     let mut urgency = vec![0u8; webs.webs.len()];
     let mut best: Option<(u64, Plan)> = None;
     for _ in 0..tries {
         let mut packer = Packer::new(analysis, webs, bank, room);
-        for id in Packer::order(webs, &urgency) {
+        for id in order.of(webs, &urgency) {
             if !packer.place(id) {
                 packer.force(id);
             }
@@ -223,19 +278,21 @@ pub fn plan(analysis: &Analysis, webs: &Webs, bank: &Bank, room: &Room, tries: u
         let plan = packer.finish();
         let mut cost = 0;
         for &id in &plan.misfits {
-            cost += u64::from(webs.webs[id as usize].width);
+            let web = &webs.webs[id as usize];
+            let hops = plan.legs.get(&id).map_or(4, |legs| legs.len() as u64 - 1);
+            cost += hops * u64::from(web.width) * web.heat.div_ceil(web.span.len() as u64);
             urgency[id as usize] += 1;
         }
         if best.as_ref().is_none_or(|(least, _)| cost < *least) {
             best = Some((cost, plan));
         }
-        if cost == 0 {
+        if cost == 0 && best.as_ref().is_some_and(|(_, plan)| plan.misfits.is_empty()) {
             break;
         }
     }
     best.map(|(_, plan)| plan).unwrap_or_else(|| {
         let mut packer = Packer::new(analysis, webs, bank, room);
-        let anchored = Packer::order(webs, &urgency).into_iter().filter(|&id| webs.webs[id as usize].anchored);
+        let anchored = order.of(webs, &urgency).into_iter().filter(|&id| webs.webs[id as usize].anchored);
         anchored.for_each(|id| _ = packer.place(id));
         packer.finish()
     })

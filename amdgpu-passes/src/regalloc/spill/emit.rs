@@ -1,16 +1,15 @@
 //! Writes the spiller's transfers into the function, as copies to and from registers of a storage bank.
 
 use super::{Moment, Nature, Spills, Transfer};
-use crate::ir::{Function, Inst, Operand, VReg};
+use crate::ir::{Function, Operand, VReg};
 use crate::regalloc::analysis::Analysis;
 use crate::regalloc::analysis::liveness::Value;
 use crate::regalloc::analysis::program::{OpKind, ValueId};
 use crate::regalloc::bank::{Bank, Home, Homes};
 use crate::regalloc::constants::{constant_dword, move_opcode};
-use crate::regalloc::edits::{Edits, Turn, erase, undefine};
+use crate::regalloc::edits::{Edits, Turn, erase, undefine_dead};
 use crate::regalloc::notes::{Note, Notes, What};
 use crate::regalloc::wishes::Wishes;
-use crate::report::Cause;
 use amdgpu_opcodes::op;
 use rustc_hash::FxHashMap;
 
@@ -54,20 +53,11 @@ pub struct Output<'a> {
 pub fn emit(out: &mut Output<'_>, bank: &Bank, analysis: &Analysis, natures: &[Nature], mut spills: Spills) -> Edits {
     let Analysis { flow, program, live, .. } = analysis;
     let mut edits = Edits::default();
-    for op in &program.ops {
-        match op.kind {
-            // Under pressure, an overlap that costs a wait is better than a spill.
-            OpKind::Keep => erase(out.function, op.inst),
-            // The walk has kept no room for the input of a dead copy.
-            OpKind::Dead => undefine(out.function, op.inst),
-            _ => {}
-        }
-    }
-    let position = |transfer: &Transfer| match transfer.at {
-        Moment::Before(op) => program.ops[op as usize].at.start,
-        Moment::After(op) => program.ops[op as usize].at.end,
-        Moment::Tail => flow.nodes[transfer.node as usize].tail,
-    };
+    // Under pressure, an overlap that costs a wait is better than a spill.
+    program.ops.iter().filter(|op| op.kind == OpKind::Keep).for_each(|keep| erase(out.function, keep.inst));
+    // The walk has kept no room for the inputs of what is dead.
+    undefine_dead(out.function, program);
+    let position = |transfer: &Transfer| transfer.place(analysis).1;
     let value = |transfer: &Transfer| &live.values[transfer.value as usize];
     for (transfers, is_load) in [(&mut spills.stores, false), (&mut spills.loads, true)] {
         transfers.sort_by_key(|transfer| (transfer.node, position(transfer), value(transfer).unit));
@@ -108,16 +98,10 @@ pub fn emit(out: &mut Output<'_>, bank: &Bank, analysis: &Analysis, natures: &[N
             let near = out.function[block].insts.get(position(transfer) as usize).copied();
             out.function[inst].source_offset = near.map_or(0, |near| out.function[near].source_offset);
             edits.insert(block, position(transfer), turn, inst);
-            out.notes.push(Note { inst, what, part: Some((run.vreg, offset / bank.per_dword)), ..blame(analysis, transfer, inst) });
+            out.notes.push(Note { part: Some((run.vreg, offset / bank.per_dword)), ..transfer.note(analysis, inst, what) });
         }
     }
     edits
-}
-
-fn blame(Analysis { program, .. }: &Analysis, transfer: &Transfer, inst: Inst) -> Note {
-    let trigger = program.ops[transfer.trigger as usize..program.len()].iter().find(|op| op.kind != OpKind::Entry);
-    let cause = if matches!(trigger.map(|op| op.kind), Some(OpKind::Call(_))) { Cause::Call(0) } else { Cause::Pressure(0) };
-    Note { inst, what: What::Move, cause, trigger: trigger.map(|op| op.inst), part: None }
 }
 
 impl Output<'_> {

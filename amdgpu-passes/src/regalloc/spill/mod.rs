@@ -18,8 +18,11 @@ pub use emit::{Output, Slots, emit, natures};
 
 use super::analysis::Analysis;
 use super::analysis::flow::NodeId;
-use super::analysis::program::{OpId, ValueId};
+use super::analysis::program::{OpId, OpKind, ValueId};
 use super::bank::Room;
+use super::notes::{Note, What};
+use crate::ir::{Block, Inst};
+use crate::report::Cause;
 use distance::Uses;
 use walk::Walk;
 
@@ -31,6 +34,26 @@ pub struct Transfer {
     pub at: Moment,
     /// The operation that had no room for the value.
     pub trigger: OpId,
+}
+
+impl Transfer {
+    /// Its block, and the position in it.
+    pub fn place(&self, Analysis { flow, program, .. }: &Analysis) -> (Block, u32) {
+        let node = &flow.nodes[self.node as usize];
+        let position = match self.at {
+            Moment::Before(op) => program.ops[op as usize].at.start,
+            Moment::After(op) => program.ops[op as usize].at.end,
+            Moment::Tail => node.tail,
+        };
+        (node.block, position)
+    }
+
+    /// The note for `inst`, which carries it out.
+    pub fn note(&self, Analysis { program, .. }: &Analysis, inst: Inst, what: What) -> Note {
+        let trigger = program.ops[self.trigger as usize..program.len()].iter().find(|op| op.kind != OpKind::Entry);
+        let cause = if matches!(trigger.map(|op| op.kind), Some(OpKind::Call(_))) { Cause::Call(0) } else { Cause::Pressure(0) };
+        Note { inst, what, cause, trigger: trigger.map(|op| op.inst), part: None }
+    }
 }
 
 /// Where in a node a transfer stands.
@@ -57,6 +80,8 @@ pub enum Nature {
     Ordinary,
     /// It is made again.
     Constant,
+    /// It is made again by so many instructions.
+    Recomputed(u8),
     /// It can't be evicted.
     Pinned,
 }
@@ -81,6 +106,11 @@ pub struct TooWide {
 
 /// How gladly a walk evicts a value that must be stored first, beside one that need not be.
 const WALKS: [f32; 4] = [0.6, 0.6, 0.6, 0.35];
+
+/// The loads of one walk: enough to tell where values are missed.
+pub fn sketch(problem: Problem<'_>) -> Result<Vec<Transfer>, TooWide> {
+    Ok(Walk::new(problem, &Uses::new(problem.analysis)).run(WALKS[0])?.loads)
+}
 
 pub fn spill(problem: Problem<'_>) -> Result<Spills, TooWide> {
     let uses = Uses::new(problem.analysis);

@@ -122,6 +122,7 @@ impl<'a> Walk<'a> {
         let eagerness = match held {
             Held { value, .. } if self.is_pinned(value, now) => 0.0,
             Held { value, .. } if self.problem.natures[value as usize] == Nature::Constant => CONSTANT_EAGERNESS,
+            Held { value, .. } if let Nature::Recomputed(length) = self.problem.natures[value as usize] => CONSTANT_EAGERNESS / f32::from(length),
             Held { value, dirty: true } if self.is_rewritten(value) => self.dirty_eagerness,
             _ => 1.0,
         };
@@ -210,7 +211,7 @@ impl<'a> Walk<'a> {
         let (mut used, mut passing): (Vec<_>, Vec<_>) = candidates.iter().partition(|&&value| is_used(self, value));
         used.retain(|&value| known.is_none() || self.is_marked(value) || self.is_pinned(value, ops.start));
         passing.retain(|&value| self.votes[value as usize].held == self.votes[value as usize].defined);
-        passing.sort_by_key(|&value| (self.problem.natures[value as usize] == Nature::Constant, !self.votes[value as usize].dirty));
+        passing.sort_by_key(|&value| (self.problem.natures[value as usize] != Nature::Ordinary, !self.votes[value as usize].dirty));
         passing.retain(|_| spare.checked_sub(1).inspect(|&left| spare = left).is_some());
         used.append(&mut passing);
         *candidates = used;

@@ -1,0 +1,44 @@
+//! The orders in which webs are packed.
+
+use super::webs::{Web, WebId, Webs};
+use std::cmp::Reverse;
+
+/// Which webs count as hardest to place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Width,
+    WidthStart,
+    Length,
+    Area,
+    Heat,
+    Start,
+    HeatArea,
+    WidthEnd,
+}
+
+impl Order {
+    /// The webs that are not fixed, hardest first. `urgency` lifts those that an earlier try left out.
+    pub fn of(self, webs: &Webs, urgency: &[u8]) -> Vec<WebId> {
+        let mut keys: Vec<_> = (0..)
+            .zip(&webs.webs)
+            .filter(|(_, web)| !web.fixed)
+            .map(|(id, web): (WebId, &Web)| {
+                let near_fixed = webs.affinities.of(id).iter().any(|affinity| webs.webs[affinity.other as usize].fixed);
+                let (width, length) = (u32::from(web.width), (web.span.len() as u32).max(1).ilog2());
+                let rank = match self {
+                    Self::Width => width << 8 | length,
+                    Self::WidthStart | Self::WidthEnd => width,
+                    Self::Length => length << 8 | width,
+                    Self::Area => web.area.max(1).ilog2() << 8 | width,
+                    Self::Heat => web.heat.max(1).ilog2() << 8 | width,
+                    Self::HeatArea => (web.heat.max(1) * u64::from(width * width)).ilog2() << 8 | width,
+                    Self::Start => 0,
+                };
+                let time = if self == Self::WidthEnd { !web.span.end } else { web.span.start };
+                (Reverse((web.anchored, urgency[id as usize], near_fixed, rank as u16)), time, id)
+            })
+            .collect();
+        keys.sort_unstable();
+        keys.into_iter().map(|(_, _, id)| id).collect()
+    }
+}

@@ -1,0 +1,216 @@
+//! Computes values again where they are needed, in place of keeping them or spilling them.
+//!
+//! A value qualifies if a short chain of pure instructions makes it from inputs that are live anyway, or
+//! that so many such values share that keeping the inputs is cheaper. The spiller then says where: these
+//! values are as cheap for it to evict as constants are. Repeating a definition changes no value, so each
+//! repeat can be made or left out by itself.
+
+use super::analysis::Analysis;
+use super::analysis::flow::BlockOrder;
+use super::analysis::program::{OpId, ValueId};
+use super::bank::{Bank, Home, Homes};
+use super::definitions::{Definitions, dwords_of};
+use super::edits::{Edits, Turn};
+use super::notes::{Note, Notes, What};
+use super::spill::{Nature, Transfer};
+use crate::ir::{AnyReg, Function, Inst, Operand, RegFlags, RegOperand, VReg};
+use crate::live_regs;
+use amdgpu_opcodes::{Encoding, Flags, op};
+use amdgpu_regs::Reg;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+/// The most instructions that stand in for one reload, which comes with a wait.
+const LONGEST_CHAIN: usize = 3;
+
+/// A value that lives for fewer operations is never the one to evict.
+const SHORTEST_LIFE: usize = 24;
+
+/// Whether `inst` computes its one live result from its operands alone, lane by lane.
+pub fn is_pure(function: &Function, inst: Inst) -> bool {
+    let opcode = function.opcode(inst);
+    let effects = Flags::MAY_LOAD | Flags::MAY_STORE | Flags::SIDE_EFFECTS | Flags::CONVERGENT | Flags::TERMINATOR | Flags::CALL;
+    let unusual = Encoding::DPP | Encoding::SDWA | Encoding::MAI | Encoding::WMMA | Encoding::SWMMAC | Encoding::TRANS | Encoding::VINTRP | Encoding::VINTERP;
+    let is_alu = opcode.is(Encoding::VALU | Encoding::SOP1 | Encoding::SOP2) && !opcode.is(unusual) && !opcode.has(effects);
+    let [Operand::Reg(result), rest @ ..] = function.operands(inst) else { return false };
+    let is_plain = |operand: &Operand| match *operand {
+        Operand::Imm(_) => true,
+        Operand::Reg(reg) if reg.is_def() => reg.flags.contains(RegFlags::DEAD) && (reg.virt().is_some() || reg.phys().is_some_and(is_scratch_result)),
+        Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), flags, .. }) => flags.contains(RegFlags::IMPLICIT) && reg.overlaps(Reg::EXEC),
+        Operand::Reg(reg) => reg.reads() && reg.tied_def.is_none() && reg.sub.halves() != 1 && !reg.is_implicit(),
+        _ => false,
+    };
+    let is_scalar = |vreg: VReg| function.vregs[vreg].class.is_some_and(|class| function.target.class(class).is_sgpr());
+    // A scalar result of vector work depends on which lanes are active.
+    let is_lanewise = !opcode.is(Encoding::VALU) || result.virt().is_some_and(|vreg| !is_scalar(vreg));
+    (is_alu && is_lanewise && opcode != op::S_GETPC_B64_pseudo || opcode == op::COPY) && result.is_def() && result.virt().is_some() && rest.iter().all(is_plain)
+}
+
+fn is_scratch_result(reg: Reg) -> bool {
+    matches!(reg, Reg::SCC | Reg::SGPR_NULL | Reg::SGPR_NULL64)
+}
+
+/// A dword of a virtual register.
+type Dword = (VReg, u16);
+
+/// How to make one value again.
+#[derive(Clone, Debug, Default)]
+struct Recipe {
+    /// The instructions, inputs first.
+    chain: SmallVec<[Inst; LONGEST_CHAIN]>,
+    inputs: SmallVec<[Dword; 4]>,
+    /// The inputs that would have to live longer.
+    extended: SmallVec<[Dword; 4]>,
+}
+
+/// The recipes of a bank's values.
+#[derive(Debug, Default)]
+pub struct Recipes(FxHashMap<ValueId, Recipe>);
+
+/// What the search for recipes reads.
+pub struct Kitchen<'a> {
+    pub function: &'a Function,
+    pub homes: &'a Homes,
+    pub order: &'a BlockOrder,
+    pub definitions: &'a Definitions,
+    pub bank: &'a Bank,
+    pub analysis: &'a Analysis,
+}
+
+/// When the life of each dword that is written once ends, and how many pure instructions read it.
+type Inputs = FxHashMap<Dword, (OpId, u32)>;
+
+impl Kitchen<'_> {
+    /// Finds the recipes, and marks their values in `natures`. They may keep `spare_scalars` more SGPRs live.
+    pub fn recipes(&self, natures: &mut [Nature], mut spare_scalars: u32) -> Recipes {
+        let Analysis { program, live, .. } = self.analysis;
+        let per_dword = self.bank.per_dword;
+        let dword_of = |value: ValueId| {
+            let value = &live.values[value as usize];
+            let run = program.regs.get(value.reg as usize)?;
+            let dword = (value.unit - run.first) as u16 / per_dword;
+            self.definitions.only(run.vreg, dword).map(|definition| ((run.vreg, dword), definition))
+        };
+        let end_of = |value: ValueId| live.life(value).last().map_or(0, |life| life.end);
+        let mut inputs = Inputs::default();
+        let mut candidates = Vec::new();
+        for (value, (dword, definition)) in (0..live.values.len() as ValueId).filter_map(|value| Some((value, dword_of(value)?))) {
+            inputs.entry(dword).or_default().0 = end_of(value);
+            if is_pure(self.function, definition.inst) && live.values[value as usize].unit == program.accesses_of(live.values[value as usize].def).first().map_or(0, |result| result.unit) {
+                self.read_dwords(definition.inst).for_each(|input| inputs.entry(input).or_default().1 += 1);
+            }
+            let is_long = live.life(value).map(|life| life.len()).sum::<usize>() >= SHORTEST_LIFE;
+            if is_long && natures[value as usize] == Nature::Ordinary && program.ops[live.values[value as usize].def as usize].at.len() == 1 {
+                candidates.push((value, dword, definition.inst));
+            }
+        }
+
+        let mut found = Vec::new();
+        let mut sharers: FxHashMap<Dword, u32> = FxHashMap::default();
+        for (value, dword, inst) in candidates {
+            let mut recipe = Recipe::default();
+            if self.expand(inst, end_of(value), &inputs, &mut recipe).is_some() {
+                recipe.extended.iter().for_each(|&input| *sharers.entry(input).or_default() += 1);
+                found.push((value, dword, recipe));
+            }
+        }
+        let is_own = |input: &&Dword| self.homes.of(input.0) == self.bank.home;
+        let mut kept: FxHashSet<Dword> = FxHashSet::default();
+        found.retain(|(_, _, recipe)| {
+            let share: f32 = recipe.extended.iter().filter(is_own).map(|input| f32::from(per_dword) / sharers[input] as f32).sum();
+            let scalars = recipe.extended.iter().filter(|input| !is_own(input) && !kept.contains(input)).count() as u32;
+            let pays = share <= 0.5 && scalars <= spare_scalars;
+            if pays {
+                spare_scalars -= scalars;
+                kept.extend(recipe.inputs.iter().copied());
+            }
+            pays
+        });
+        found.retain(|(_, dword, _)| !kept.contains(dword));
+        found.iter().for_each(|(value, _, recipe)| natures[*value as usize] = Nature::Recomputed(recipe.chain.len() as u8));
+        Recipes(found.into_iter().map(|(value, _, recipe)| (value, recipe)).collect())
+    }
+
+    fn read_dwords(&self, inst: Inst) -> impl Iterator<Item = Dword> + '_ {
+        let reads = self.function.reg_operands(inst).filter(|operand| operand.reads()).filter_map(|operand| Some((operand, operand.virt()?)));
+        reads.flat_map(|(operand, vreg)| dwords_of(self.function, operand, vreg).map(move |dword| (vreg, dword)))
+    }
+
+    /// Adds `inst` to `recipe`, after those of its inputs that are better made again than kept until `end`.
+    fn expand(&self, inst: Inst, end: OpId, inputs: &Inputs, recipe: &mut Recipe) -> Option<()> {
+        let Analysis { flow, program, .. } = self.analysis;
+        if !is_pure(self.function, inst) || recipe.chain.len() >= LONGEST_CHAIN {
+            return None;
+        }
+        // Its place in the chain is taken now, so that its inputs can't use up the chain.
+        recipe.chain.insert(0, inst);
+        for input in self.read_dwords(inst) {
+            let (home, definition) = (self.homes.of(input.0), self.definitions.only(input.0, input.1)?);
+            let (live_until, readers) = inputs.get(&input).copied().unwrap_or_default();
+            if home == Home::Scalar && self.bank.home != Home::Scalar {
+                // A lane that has left a loop saw the scalar's value of its own last turn.
+                let last_block = flow.nodes[program.node_of(end - 1) as usize].block;
+                self.order.loops.innermost(definition.block).is_none_or(|id| self.order.loops.contains(id, last_block)).then_some(())?;
+            } else if home != self.bank.home {
+                return None;
+            } else if live_until >= end {
+                recipe.inputs.push(input);
+                continue;
+            } else if readers < 3 && !recipe.chain.contains(&definition.inst) {
+                let mut longer = recipe.clone();
+                let is_whole = self.function.operands(definition.inst)[0].reg().is_some_and(|result| result.sub.is_whole());
+                if is_whole && self.expand(definition.inst, end, inputs, &mut longer).is_some() && longer.extended.len() <= recipe.extended.len() + 1 {
+                    *recipe = longer;
+                    continue;
+                }
+            }
+            recipe.inputs.push(input);
+            if !recipe.extended.contains(&input) {
+                recipe.extended.push(input);
+            }
+        }
+        Some(())
+    }
+}
+
+impl Recipes {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Repeats the definition of each value with a recipe where `loads` would bring it back.
+    pub fn emit(&self, function: &mut Function, homes: &mut Homes, notes: &mut Notes, analysis: &Analysis, loads: &[Transfer]) -> Edits {
+        let mut edits = Edits::default();
+        let mut done = FxHashSet::default();
+        for (load, recipe) in loads.iter().filter_map(|load| Some((load, self.0.get(&load.value)?))) {
+            let (block, position) = load.place(analysis);
+            let clobbers_scc = recipe.chain.iter().any(|&inst| function.writes(inst, Reg::SCC));
+            if !done.insert((block, position, recipe.chain.last().copied())) || clobbers_scc && live_regs::is_live_at(function, block, position as usize, Reg::SCC) {
+                continue;
+            }
+            let mut fresh: SmallVec<[(VReg, VReg); 4]> = SmallVec::new();
+            for (step, &original) in recipe.chain.iter().enumerate() {
+                let inst = function.clone_inst(original);
+                for index in (0..function.operands(inst).len()).rev() {
+                    let Some((mut operand, vreg)) = function.operands(inst)[index].reg().and_then(|reg| Some((reg, reg.virt()?))) else { continue };
+                    let is_the_value = index == 0 && step + 1 == recipe.chain.len();
+                    if is_the_value {
+                        operand.flags -= RegFlags::UNDEF;
+                    } else if let (true, Some(class)) = (operand.is_def(), function.vregs[vreg].class) {
+                        let new = homes.new_vreg(function, class, homes.of(vreg));
+                        fresh.push((vreg, new));
+                        operand.reg = new.into();
+                    } else if let Some(&(_, new)) = fresh.iter().find(|(old, _)| *old == vreg) {
+                        operand.reg = new.into();
+                    }
+                    function.operands_mut(inst)[index] = Operand::Reg(operand);
+                }
+                edits.insert(block, position, Turn::Load, inst);
+                let result = function.operands(inst)[0].reg();
+                let part = result.and_then(|result| Some((result.virt()?, result.sub.channel())));
+                notes.push(Note { part, ..load.note(analysis, inst, What::Recompute) });
+            }
+        }
+        edits
+    }
+}
