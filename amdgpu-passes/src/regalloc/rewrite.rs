@@ -39,7 +39,7 @@ pub fn rewrite(
 fn rewrite_operands(function: &mut Function, bank: &Bank, Analysis { program, .. }: &Analysis, assignment: &Assignment) {
     for site in &program.sites {
         let (access, base) = (&program.accesses[site.access as usize], assignment.accesses[site.access as usize]);
-        let Some(operand) = function.operands_mut(site.inst)[usize::from(site.operand)].reg_mut().filter(|_| base != NOWHERE) else {
+        let Some(operand) = function.operands_mut(site.inst).get_mut(usize::from(site.operand)).and_then(Operand::reg_mut).filter(|_| base != NOWHERE) else {
             continue;
         };
         let first = usize::from(if bank.per_dword == 2 { site.skip } else { site.skip / 2 });
