@@ -18,6 +18,7 @@ mod definitions;
 mod edits;
 mod files;
 mod finish;
+mod forward;
 mod notes;
 mod places;
 mod plan;

@@ -100,7 +100,10 @@ impl Kitchen<'_> {
                 self.read_dwords(definition.inst).for_each(|input| inputs.entry(input).or_default().1 += 1);
             }
             let is_long = live.life(value).map(|life| life.len()).sum::<usize>() >= SHORTEST_LIFE;
-            if is_long && natures[value as usize] == Nature::Ordinary && program.ops[live.values[value as usize].def as usize].at.len() == 1 {
+            // Repeating the instruction writes all of its result.
+            let result = self.function.operands(definition.inst)[0].reg().filter(|result| is_long && result.virt() == Some(dword.0));
+            let is_sole_writer = result.is_some_and(|result| dwords_of(self.function, result, dword.0).all(|part| self.definitions.only(dword.0, part).is_some()));
+            if is_sole_writer && natures[value as usize] == Nature::Ordinary && program.ops[live.values[value as usize].def as usize].at.len() == 1 {
                 candidates.push((value, dword, definition.inst));
             }
         }

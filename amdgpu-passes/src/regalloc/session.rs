@@ -8,6 +8,7 @@ use super::bank::{Bank, Home, Homes, Room};
 use super::definitions::Definitions;
 use super::edits::{Edits, undefine_dead};
 use super::recompute::Kitchen;
+use super::forward::forward_copies;
 use super::notes::Notes;
 use super::plan::{Order, plan};
 use super::plan::webs::Webs;
@@ -21,6 +22,9 @@ use amdgpu_regs::{File, RegSet};
 
 /// How often to pack again when some webs fit nowhere.
 pub const PACKING_TRIES: u32 = 3;
+
+/// The most vector registers that a function which spills anyway leaves empty, to save moves.
+const MOST_SPARE: u32 = 6;
 
 /// Moves that add less than one part in so many to a function's work are not worth a search.
 const NEGLIGIBLE: u64 = 400;
@@ -69,7 +73,10 @@ impl Session<'_> {
 
     /// Allocates `bank` within the first of `budgets` that needs no spill, or else within the last.
     /// Returns the most dwords that are live at once in the result.
-    pub fn allocate(&mut self, bank: &Bank, analysis: Analysis, budgets: &[u16]) -> Result<u16> {
+    pub fn allocate(&mut self, bank: &Bank, mut analysis: Analysis, budgets: &[u16]) -> Result<u16> {
+        if forward_copies(self.function, bank, &analysis, |vreg| self.wishes.names(vreg)) {
+            analysis = self.analyse(bank)?;
+        }
         let bound = |analysis: &Analysis| analysis.live.peak.div_ceil(bank.per_dword.into()) as u16;
         for &budget in budgets {
             let room = self.room(bank, budget);
@@ -83,8 +90,11 @@ impl Session<'_> {
         let natures = spill::natures(self.function, bank, &analysis, &self.wishes, !self.stress.no_recompute);
         let start = (self.function.clone(), self.homes.clone(), self.order.clone(), self.notes.len());
         let mut slack = 0;
+        let excess = analysis.live.peak.saturating_sub(room.capacity);
+        let most_spare = if bank.home == Home::Scalar { 0 } else { MOST_SPARE * u32::from(bank.per_dword) };
+        let spare = most_spare.min(excess / 3).min(room.capacity / 32);
         loop {
-            let spills = spill::spill(spill::Problem { analysis: &analysis, room: &room, natures: &natures, slack })
+            let spills = spill::spill(spill::Problem { analysis: &analysis, room: &room, natures: &natures, slack, spare })
                 .map_err(|TooWide { op, needs }| self.too_wide(bank, &room, &analysis, op, needs))?;
             let mut out = Output { function: self.function, homes: &mut self.homes, slots: &mut Slots::default(), notes: &mut self.notes };
             let edits = spill::emit(&mut out, bank, &analysis, &natures, spills);
@@ -136,7 +146,7 @@ impl Session<'_> {
         let mut natures = spill::natures(self.function, bank, &analysis, &self.wishes, true);
         let kitchen = Kitchen { function: self.function, homes: &self.homes, order: &self.order, definitions: &definitions, bank, analysis: &analysis };
         let recipes = kitchen.recipes(&mut natures, spare_scalars);
-        let problem = spill::Problem { analysis: &analysis, room, natures: &natures, slack: 0 };
+        let problem = spill::Problem { analysis: &analysis, room, natures: &natures, slack: 0, spare: 0 };
         let Some(loads) = Some(problem).filter(|_| !recipes.is_empty()).and_then(|problem| spill::sketch(problem).ok()) else {
             return Ok(analysis);
         };

@@ -95,6 +95,15 @@ pub struct Problem<'a> {
     pub natures: &'a [Nature],
     /// The places to leave empty round tuples and fixed registers, after a scan has got stuck.
     pub slack: u32,
+    /// The places to leave empty everywhere: a full file takes many moves to keep in order.
+    pub spare: u32,
+}
+
+impl Problem<'_> {
+    /// How many values to keep in registers.
+    fn target(&self) -> u32 {
+        self.room.capacity.saturating_sub(self.spare)
+    }
 }
 
 /// This operation's own operands need more places than there are.

@@ -172,7 +172,7 @@ impl<'a> Walk<'a> {
         let mut chosen: Vec<ValueId> = live_in.iter().copied().filter(|&value| !self.votes[value as usize].out_of_reach).collect();
         // A tail that leads back here needs its own operands beside all that is chosen.
         let tails = flow.preds.of(node).iter().filter(|link| link.node >= node).map(|link| self.problem.analysis.tail_cells(link.node).len());
-        let capacity = (self.problem.room.capacity as usize).saturating_sub(tails.max().unwrap_or(0));
+        let capacity = (self.problem.target() as usize).saturating_sub(tails.max().unwrap_or(0));
         if heads.is_some() || chosen.len() > capacity {
             let next_read = |value: ValueId| if self.is_pinned(value, now) { 0 } else { self.uses.next_read(self.problem.analysis, value, node, now) };
             chosen.sort_by_cached_key(|&value| next_read(value));
@@ -203,7 +203,7 @@ impl<'a> Walk<'a> {
         let is_used = |walk: &Self, value: ValueId| walk.is_pinned(value, ops.start) || walk.uses.is_read_in(value, &ops);
         let passing = analysis.live.live_in.of(self.node).iter().filter(|&&value| !is_used(self, value)).count() as u32;
         let own_need = self.loop_needs[id as usize].0.saturating_sub(passing);
-        let capacity = self.problem.room.capacity;
+        let capacity = self.problem.target();
         let known = self.ended_with[id as usize].take().filter(|_| own_need > capacity);
         self.mark_all(known.iter().flatten().copied());
         // Values that only pass through stay if there is room; those that would need a store go last.
@@ -285,7 +285,7 @@ impl<'a> Walk<'a> {
         for cell in tail_op {
             reserve += u32::from(!self.resident.hold(cell.value()) && !missing.contains(&cell.value()));
         }
-        self.evict_down_to(self.problem.room.capacity.saturating_sub(reserve), last, Moment::Tail);
+        self.evict_down_to(self.problem.target().saturating_sub(reserve), last, Moment::Tail);
         for value in missing {
             self.spills.loads.push(Transfer { value, node, at: Moment::Tail, trigger: self.evicted_by[value as usize] });
             self.resident.set(Held { value, dirty: false }, 0, 0.0);
@@ -333,7 +333,7 @@ impl<'a> Walk<'a> {
             *(if access.early || access.reads { &mut early } else { &mut late }) += fresh;
             awkward |= access.len > 1 || access.is_fixed() || access.starts.last < room.capacity as i16 - 1;
         }
-        let capacity = if awkward { room.capacity.saturating_sub(self.problem.slack) } else { room.capacity };
+        let capacity = self.problem.target().saturating_sub(if awkward { self.problem.slack } else { 0 });
         let at = Moment::Before(op);
         self.evict_down_to(capacity.saturating_sub(missing + early), op, at);
         if self.resident.len() + missing + early > room.capacity {
