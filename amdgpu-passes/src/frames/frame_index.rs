@@ -153,10 +153,12 @@ impl Emitter<'_> {
                     return Ok(false);
                 };
                 if source.phys() != Some(result) {
-                    let opcode = if result.is_vgpr() { op::V_MOV_B32_e32 } else { op::S_MOV_B32 };
-                    self.rewrite_as(inst, |emitter| {
-                        Ok(_ = emitter.emit(opcode, &[Operand::def(result), source]))
-                    })?;
+                    // A copy, since later passes can forward that.
+                    let copy = [operands[0], source, Operand::implicit(Reg::EXEC)];
+                    self.function.set_operands(inst, &copy[..if result.is_vgpr() { 3 } else { 2 }]);
+                    self.function[inst].opcode = op::COPY;
+                    self.function[inst].flags &= InstFlags::BUNDLED;
+                    self.push(inst);
                 }
                 return Ok(true);
             }

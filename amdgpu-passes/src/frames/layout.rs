@@ -25,16 +25,17 @@ pub(super) fn has_objects(function: &Function) -> bool {
 pub(super) fn lay_out(function: &mut Function, survey: &Survey, saves: &Saves) -> Result<Vec<Slot>> {
     let mut groups = groups_of(function, survey);
     let saves_scalars = saves.scalars.iter().any(|(_, home)| matches!(home, ScalarHome::Memory(_)));
-    // LLVM's long branch, if it finds no SGPRs, overwrites the first dword of the frame.
-    let branch_pad =
+    // LLVM's long branch borrows a register too, if it finds no SGPRs.
+    let branch_borrows =
         survey.may_branch_far && function.info.long_branch_reserved_reg.is_none() && has_objects(function);
     let frame = &mut function.frame;
-    let emergency: Vec<Slot> =
-        (0..survey.loans.max(saves_scalars.into())).map(|_| frame.new_spill_slot(1)).collect();
+    let loans = survey.loans.max((saves_scalars || branch_borrows).into());
+    let emergency: Vec<Slot> = (0..loans).map(|_| frame.new_spill_slot(1)).collect();
+    function.info.emergency_slot = emergency.first().copied();
 
     let arguments = frame.objects.values().filter(|object| object.fixed && object.kind != SlotKind::Dead);
     let arguments_end = arguments.map(|object| object.offset + i64::from(object.size)).max().unwrap_or(0);
-    let mut end = u64::try_from(arguments_end).unwrap_or(0).max(if branch_pad { 4 } else { 0 });
+    let mut end = u64::try_from(arguments_end).unwrap_or(0);
     let mut place = |function: &mut Function, group: &Group| {
         let start = end.next_multiple_of(group.align.max(1).into());
         for &(slot, offset) in &group.members {

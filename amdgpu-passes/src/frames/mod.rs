@@ -35,6 +35,7 @@ pub use base_registers::{
 pub use hand_over::hand_over_slots;
 pub use lanes::{SpillLane, spill_sgprs_to_lanes};
 pub use pointers::frame_register;
+pub use saves::first_use_cost;
 pub use share_slots::share_slots;
 pub(crate) use survey::Survey;
 
@@ -45,12 +46,6 @@ use amdgpu_regs::{File, RegSet};
 use emitter::Emitter;
 use pointers::Pointers;
 use saves::Saves;
-
-/// What the first use of a callee-saved register costs, in executions of the entry block.
-///
-/// It is more than the save and the restore, since these registers also lie high in their files.
-#[doc(alias = "getCSRFirstUseCost")]
-pub const CALLEE_SAVED_FIRST_USE_COST: u32 = 27;
 
 /// How frames are lowered.
 #[derive(Clone, Copy, Debug, Default)]

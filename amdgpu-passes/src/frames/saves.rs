@@ -11,6 +11,15 @@ use crate::ir::{Function, Slot};
 use crate::limits::realigns_stack;
 use amdgpu_regs::{Feature, File, Reg, RegSet};
 
+/// What it costs `function` to write `reg` at all, in instructions of its entry block. For a
+/// callee-saved register that is more than the save and the restore, since those wait for memory.
+#[doc(alias = "getCSRFirstUseCost")]
+pub fn first_use_cost(function: &Function, reg: Reg) -> u32 {
+    const PER_DWORD: u32 = 27;
+    let saved = callee_saved(function);
+    reg.each_dword().filter(|&dword| saved.contains(dword)).count() as u32 * PER_DWORD
+}
+
 /// Where the active lanes of a callee-saved vector register wait.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum VectorHome {

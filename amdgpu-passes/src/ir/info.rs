@@ -103,6 +103,8 @@ pub struct MachineInfo {
     pub spill_phys_vgprs: Vec<Reg>,
     /// The VGPRs whose inactive lanes the function writes.
     pub wwm_reserved_regs: Vec<Reg>,
+    /// The stack object in which a later pass may put a register aside: MIR's `scavengeFI`.
+    pub emergency_slot: Option<super::Slot>,
     /// The VGPR kept free for copies between AGPRs.
     pub vgpr_for_agpr_copy: Option<Reg>,
     /// The SGPRs kept free for saving EXEC.

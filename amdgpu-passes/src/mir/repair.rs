@@ -15,8 +15,11 @@ use memchr::memmem;
 use rustc_hash::FxHashSet;
 use std::ops::Range;
 
-/// llc can't parse this key of `machineFunctionInfo`. It makes a new emergency slot if it needs one.
-pub(super) const DROPPED_INFO_KEY: &str = "scavengeFI";
+/// llc prints an object's id under this key of `machineFunctionInfo`, but reads it as a position in
+/// the list of objects, which differs once a slot is gone. Without the key, a long branch that finds no
+/// SGPRs overwrites the start of the frame. So we write `%stack.POSITION.ID`: llc reads the first
+/// number, and we read the last.
+pub(super) const EMERGENCY_SLOT_KEY: &str = "scavengeFI";
 
 /// Whether `reg` stands for a register that instruction selection has yet to choose.
 pub(super) fn is_placeholder(reg: Reg) -> bool {

@@ -396,3 +396,32 @@ fn what_cannot_be_lowered_is_refused() {
     );
     assert!(error(lowered(function("gfx900", CALLABLE, &[], "SI_RETURN"))).contains("already lowered"));
 }
+
+#[test]
+fn only_a_register_that_must_be_saved_has_a_first_use_cost() {
+    let mut function = function("gfx900", CALLABLE, &[], "SI_RETURN");
+    let cost = |function: &Function, reg: &str| frames::first_use_cost(function, reg.parse().unwrap());
+    assert_eq!(["v39", "v[39:40]", "v[40:41]"].map(|reg| cost(&function, reg)), [0, 27, 54]);
+    function.info.skips_callee_saves = true;
+    assert_eq!(cost(&function, "v40"), 0);
+}
+
+#[test]
+fn an_address_of_zero_folds_away() {
+    let body = "$sgpr4 = S_ADD_I32 $sgpr5, %stack.0, implicit-def dead $scc
+                $vgpr0 = V_OR_B32_e32 %stack.0, $vgpr0
+                $sgpr6 = S_ADD_I32 %stack.0, 8, implicit-def dead $scc
+                S_ENDPGM 0";
+    let function = lowered(function("gfx1100", KERNEL, &["size: 64, alignment: 64"], body));
+    assert_code(&function, "$sgpr4 = COPY $sgpr5\n$sgpr6 = S_MOV_B32 8\nS_ENDPGM 0");
+}
+
+#[test]
+fn a_long_branch_is_left_an_emergency_slot() {
+    let body = format!(
+        "bb.0:\nS_CBRANCH_EXECZ %bb.2\nbb.1:\nINLINEASM &\".space 140000\", 1\nbb.2:\n{}\nS_ENDPGM 0",
+        restore(0)
+    );
+    let function = lowered(spilling("gfx1100", KERNEL, &[4], &body));
+    assert_eq!(function.frame.objects[function.info.emergency_slot.unwrap()].offset, 4);
+}

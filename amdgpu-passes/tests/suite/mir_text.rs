@@ -111,6 +111,7 @@ fn the_output_keeps_what_passes_through_and_has_the_repairs() {
     ];
     let repaired = [
         "    $vgpr1 = V_MOV_B32_e32 %stack.2,",
+        "scavengeFI: '%stack.0.2'",
         "ATOMIC_FENCE 5, 2, debug-location !2\n",
         "implicit undef $vcc\n",
         "numKernargPreloadSGPRs: 13\n",
@@ -120,7 +121,7 @@ fn the_output_keeps_what_passes_through_and_has_the_repairs() {
     for piece in kept.into_iter().chain(repaired) {
         assert!(text.contains(piece), "no `{piece}` in:\n{text}");
     }
-    for piece in ["scavengeFI", "@uncalled", "id: 2, class"] {
+    for piece in ["@uncalled", "id: 2, class"] {
         assert!(!text.contains(piece), "`{piece}` in:\n{text}");
     }
     assert!(text.find("define internal fastcc") < text.find("define amdgpu_kernel"));

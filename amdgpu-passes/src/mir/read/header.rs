@@ -5,7 +5,7 @@ use super::names::Names;
 use crate::Result;
 use crate::ir::{AnyReg, Argument, ArgumentPlace, Function, Properties, SlotKind, StackObject};
 use crate::mir::keys::{self, Field, OtherKeys, meaning};
-use crate::mir::repair::{DROPPED_INFO_KEY, is_placeholder};
+use crate::mir::repair::{EMERGENCY_SLOT_KEY, is_placeholder};
 use crate::mir::yaml::Node;
 use amdgpu_regs::{CallingConv, Reg};
 
@@ -128,9 +128,16 @@ fn read_fields<'a>(
 
 fn read_info(node: &Node, function: &mut Function) -> Result<()> {
     let entries = node.entries()?;
-    let plain = entries.iter().filter(|entry| entry.key != "argumentInfo" && entry.key != DROPPED_INFO_KEY);
+    let plain = entries.iter().filter(|entry| entry.key != "argumentInfo" && entry.key != EMERGENCY_SLOT_KEY);
     let other = read_fields(plain, &mut keys::info_fields(&mut function.info), keys::OTHER_INFO_KEYS)?;
     function.info.other_keys = function.text.add(other);
+    if let Some(entry) = entries.iter().find(|entry| entry.key == EMERGENCY_SLOT_KEY) {
+        let id = entry.text()?.rsplit('.').next().and_then(|id| id.parse().ok());
+        let objects = &function.frame.objects;
+        let slot = objects.keys().find(|slot| Some(slot.as_u32()) == id);
+        let slot = slot.filter(|&slot| !objects[slot].fixed && objects[slot].kind != SlotKind::Dead);
+        function.info.emergency_slot = Some(slot.ok_or_else(|| entry.expected("a stack object"))?);
+    }
     for list in entries.iter().filter(|entry| entry.key == "argumentInfo") {
         function.info.arguments = list.entries()?.iter().map(read_argument).collect::<Result<_>>()?;
     }

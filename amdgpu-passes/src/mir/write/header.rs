@@ -2,8 +2,9 @@
 
 use super::body::{class_or_bank, phys_reg};
 use super::{Mention, Usage};
-use crate::ir::{AnyReg, ArgumentPlace, Function, MachineInfo, Properties, SlotKind, StackObject};
+use crate::ir::{AnyReg, ArgumentPlace, Function, MachineInfo, Properties, Slot, SlotKind, StackObject};
 use crate::mir::keys::{self, Field, word_for};
+use crate::mir::repair::EMERGENCY_SLOT_KEY;
 use crate::mir::yaml::write_scalar;
 use amdgpu_regs::Reg;
 use std::fmt::Write;
@@ -135,6 +136,12 @@ fn stack_objects<'a>(
 fn machine_info(function: &Function, mut info: MachineInfo, out: &mut String) {
     out.push_str("machineFunctionInfo:\n");
     fields(&keys::info_fields(&mut info), out);
+    let is_kept = |&slot: &Slot| function.frame.objects[slot].kind != SlotKind::Dead;
+    if let Some(slot) = info.emergency_slot.filter(is_kept) {
+        let earlier = function.frame.objects.values().take(slot.as_u32() as usize);
+        let position = earlier.filter(|object| !object.fixed && object.kind != SlotKind::Dead).count();
+        _ = writeln!(out, "  {EMERGENCY_SLOT_KEY}: '%stack.{position}.{}'", slot.as_u32());
+    }
     for (index, argument) in info.arguments.iter().enumerate() {
         out.push_str(if index == 0 { "  argumentInfo:\n    " } else { "    " });
         write_scalar(&argument.name, out);
