@@ -69,6 +69,7 @@ impl<'a> Contents<'a> {
                 (Box::new(file), size)
             };
             ensure!(size <= MAX_BYTES as u64, too_large());
+            crate::heap::expect_input(size);
             let mut bytes = Vec::with_capacity(size as usize + 1);
             reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
             ensure!(bytes.len() <= MAX_BYTES, too_large());

@@ -7,6 +7,7 @@ mod control;
 mod diagnostic;
 mod explain;
 mod finish;
+mod heap;
 mod input;
 mod llvm;
 mod lower;
