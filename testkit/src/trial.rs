@@ -58,8 +58,17 @@ pub struct Lowered {
     pub function: Function,
     /// What the passes said of it.
     pub report: FunctionReport,
-    /// What it did when it ran.
-    pub trace: Trace,
+    /// What it and its input did when they ran.
+    pub runs: Runs,
+}
+
+/// Two runs that agree.
+#[derive(Clone, Debug)]
+pub struct Runs {
+    /// The input's, which says what is defined.
+    pub before: Trace,
+    /// The result's.
+    pub after: Trace,
 }
 
 /// The stage of code that was lowered as far as `exit`.
@@ -67,19 +76,20 @@ pub fn stage_of(exit: Exit) -> Stage {
     if exit == Exit::Regalloc { Stage::Allocated } else { Stage::Lowered }
 }
 
-/// Runs both functions, and requires `after` to compute all that `before` does. Returns its trace.
+/// Runs both functions, and requires `after` to compute all that `before` does.
 pub fn compare(
     before: &Function,
     after: &Function,
     stage: Stage,
     settings: Settings,
-) -> Result<Trace, Failure> {
+) -> Result<Runs, Failure> {
     let layout = StackLayout::of(if stage == Stage::Lowered { after } else { before }, stage);
     let expected = run(before, Stage::Virtual, &layout, settings)
         .map_err(|fault| Failure::new(Kind::BadInput, fault))?;
     // Spill code runs longer, but not without bound.
     let settings = Settings { max_steps: 1000 + 100 * expected.steps, ..settings };
-    let checked = |actual: Trace| actual.refines(&expected, after).map(|()| actual);
+    let checked =
+        |actual: Trace| actual.refines(&expected, after).map(|()| Runs { before: expected, after: actual });
     run(after, stage, &layout, settings)
         .and_then(checked)
         .map_err(|fault: Fault| Failure::new(Kind::Wrong, fault))
@@ -104,8 +114,8 @@ pub fn lower(function: &Function, options: &Options) -> Result<(Function, Functi
 pub fn trial(function: &Function, options: &Options, settings: Settings) -> Result<Lowered, Failure> {
     let attempt = |options: &Options| {
         let (after, report) = lower(function, options)?;
-        let trace = compare(function, &after, stage_of(options.exit), settings)?;
-        Ok(Lowered { function: after, report, trace })
+        let runs = compare(function, &after, stage_of(options.exit), settings)?;
+        Ok(Lowered { function: after, report, runs })
     };
     let objection = match attempt(options) {
         Err(Failure { kind: Kind::Refused, detail }) if options.check => detail,

@@ -261,7 +261,9 @@ impl Wave<'_> {
             // The prologue is still to come. It saves vector registers, and those set aside for it.
             kept = kept.only(File::Sgpr);
             kept.remove(Reg::STACK_POINTER);
-            saved_later.extend(function.info.wwm_reserved_regs.iter().copied().chain(function.info.sgpr_for_exec_copy));
+            saved_later.extend(
+                function.info.wwm_reserved_regs.iter().copied().chain(function.info.sgpr_for_exec_copy),
+            );
         }
         for file in [File::Sgpr, File::Vgpr, File::Agpr] {
             for reg in self.registers.dwords_of(file).filter(|&reg| !saved_later.contains(reg)) {

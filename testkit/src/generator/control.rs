@@ -52,11 +52,20 @@ impl Generator<'_> {
         let copy = self.copy(before, exec);
         self.function.push_operand(copy, Operand::implicit_def(self.target.exec()));
         self.emit(self.by_wave(op::S_AND_B32, op::S_AND_B64), &[taken], &[before, condition])?;
-        let saved = if exact { self.new_mask() } else { before };
+        let mut saved = if exact { self.new_mask() } else { before };
         if exact {
             self.emit(self.by_wave(op::S_XOR_B32, op::S_XOR_B64), &[saved], &[taken, before])?;
         }
-        self.emit(self.by_wave(op::S_MOV_B32_term, op::S_MOV_B64_term), &[exec], &[taken])?;
+        let (mix, mov) =
+            (self.has(Constructs::MIXED_MASK_CODE), self.by_wave(op::S_MOV_B32_term, op::S_MOV_B64_term));
+        if mix && self.rng.bool() {
+            self.update_vector()?;
+        }
+        if mix && self.one_in(3) {
+            let source = std::mem::replace(&mut saved, self.new_mask());
+            self.emit(mov, &[saved], &[source])?;
+        }
+        self.emit(mov, &[exec], &[taken])?;
         self.branch(op::S_CBRANCH_EXECZ, skip);
         self.go_to_new_block();
         Ok(saved)
@@ -64,7 +73,19 @@ impl Generator<'_> {
 
     pub(super) fn rejoin(&mut self, join: Block, saved: Operand) -> Result<()> {
         self.go_to(join);
-        self.emit(self.by_wave(op::S_OR_B32, op::S_OR_B64), &[self.exec()], &[self.exec(), saved])
+        let (exec, mix) = (self.exec(), self.has(Constructs::MIXED_MASK_CODE));
+        if mix && self.one_in(3) {
+            self.update_scalar()?;
+        }
+        if !(mix && self.one_in(4)) {
+            return self.emit(self.by_wave(op::S_OR_B32, op::S_OR_B64), &[exec], &[exec, saved]);
+        }
+        // A mask that comes through a phi is copied first, in a block of its own.
+        let copy = self.new_mask();
+        self.copy(copy, saved);
+        self.emit(self.by_wave(op::S_OR_B32_term, op::S_OR_B64_term), &[exec], &[exec, copy])?;
+        self.go_to_new_block();
+        Ok(())
     }
 
     /// Writes an arm, which gives `result` a value.
@@ -149,8 +170,66 @@ impl Generator<'_> {
         self.rejoin(exit, left)
     }
 
+    /// A loop whose second half only the staying lanes run. A lane mask carries the decision to the latch.
+    pub(super) fn loop_with_break(&mut self) -> Result<()> {
+        let (left, done, exec) = (self.new_mask(), self.new_mask(), self.exec());
+        let (and, or) =
+            (self.by_wave(op::S_AND_B32, op::S_AND_B64), self.by_wave(op::S_OR_B32, op::S_OR_B64));
+        self.emit(self.by_wave(op::S_MOV_B32, op::S_MOV_B64), &[left], &[Operand::Imm(0)])?;
+        self.raw(op::IMPLICIT_DEF, &[done.with(RegFlags::DEF)]);
+        self.context.all_lanes = false;
+        let (header, count) = self.loop_body()?;
+        let (stays, latch, exit) = (self.condition()?, self.new_block(), self.new_block());
+        self.emit(or, &[done], &[done, exec])?;
+        let saved = self.enter_if(stays, false, latch)?;
+        self.arm(true, None)?;
+        let (enough, leaving) = (self.new_mask(), self.new_mask());
+        self.emit(op::V_CMP_GE_U32_e64, &[enough], &[count, Operand::Imm(3)])?;
+        self.set_active_lanes(done, enough)?;
+        self.rejoin(latch, saved)?;
+        self.emit(and, &[leaving], &[exec, done])?;
+        self.emit(or, &[left], &[leaving, left])?;
+        self.emit(self.by_wave(op::S_ANDN2_B32_term, op::S_ANDN2_B64_term), &[exec], &[exec, left])?;
+        self.branch(op::S_CBRANCH_EXECNZ, header);
+        self.rejoin(exit, left)
+    }
+
+    /// Gives the active lanes of `mask` their bits of `value`.
+    fn set_active_lanes(&mut self, mask: Operand, value: Operand) -> Result<()> {
+        let (kept, new, exec) = (self.new_mask(), self.new_mask(), self.exec());
+        self.emit(self.by_wave(op::S_ANDN2_B32, op::S_ANDN2_B64), &[kept], &[mask, exec])?;
+        self.emit(self.by_wave(op::S_AND_B32, op::S_AND_B64), &[new], &[value, exec])?;
+        self.emit(self.by_wave(op::S_OR_B32, op::S_OR_B64), &[mask], &[kept, new])
+    }
+
+    pub(super) fn merge_condition(&mut self) -> Result<()> {
+        let Some(index) = self.pick(|variable| variable.kind == Kind::Mask) else { return Ok(()) };
+        let (mask, value) = (self.pool[index].whole(), self.condition()?);
+        self.set_active_lanes(mask, value)
+    }
+
+    /// A loop of the whole wave that can be entered at its top or in its middle.
+    pub(super) fn irreducible_loop(&mut self) -> Result<()> {
+        let (count, source, middle) =
+            (self.temporary(Kind::Scalar, 1), self.scalar_source()?, self.new_block());
+        self.emit(op::S_MOV_B32, &[count], &[Operand::Imm(0)])?;
+        self.emit(op::S_BITCMP1_B32, &[], &[source, Operand::Imm(1)])?;
+        self.branch(op::S_CBRANCH_SCC1, middle);
+        let top = self.go_to_new_block();
+        self.context.loops += 1;
+        self.arm(false, None)?;
+        self.go_to(middle);
+        self.arm(false, None)?;
+        self.emit(op::S_ADD_I32, &[count], &[count, Operand::Imm(1)])?;
+        self.repeat_twice(count, top)
+    }
+
     pub(super) fn uniform_loop(&mut self) -> Result<()> {
         let (header, count) = self.loop_body()?;
+        self.repeat_twice(count, header)
+    }
+
+    fn repeat_twice(&mut self, count: Operand, header: Block) -> Result<()> {
         self.emit(op::S_CMP_LT_U32, &[], &[count, Operand::Imm(2)])?;
         self.branch(op::S_CBRANCH_SCC1, header);
         self.go_to_new_block();

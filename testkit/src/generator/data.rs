@@ -259,6 +259,21 @@ impl Generator<'_> {
         }
     }
 
+    /// A 32-bit multiply-add done by the 64-bit instruction, with the high halves left undefined and unused.
+    pub(super) fn multiply_low(&mut self) -> Result<()> {
+        let opcode = match self.target.generation() {
+            Generation::Gfx6 => return Ok(()),
+            Generation::Gfx11 => op::V_MAD_U64_U32_gfx11_e64,
+            _ => op::V_MAD_U64_U32_e64,
+        };
+        let (addend, low) = (self.declare(Kind::Vector, 2), self.vector_source()?);
+        self.copy(addend.first_part(0, 1), low);
+        let sources = [self.vector_source()?, self.vector_source()?, addend.whole()];
+        let (result, carry) = (Variable { defined: 1, ..self.declare(Kind::Vector, 2) }, self.new_mask());
+        self.pool.push(result);
+        self.emit(opcode, &[result.whole(), carry.with(RegFlags::DEAD)], &sources)
+    }
+
     pub(super) fn update_scalar(&mut self) -> Result<()> {
         let Some(old) = self.pick_part(1, |variable| variable.kind == Kind::Scalar) else { return Ok(()) };
         let other = if self.one_in(3) { self.constant() } else { self.scalar_source()? };

@@ -182,7 +182,7 @@ impl<'a> Generator<'a> {
         let [scalars, vectors] = self.pressure();
         let wants = |live: u32, wanted: u32| if live < wanted { 10 } else { 1 };
         let crowded = scalars > self.recipe.pressure[0] || vectors > self.recipe.pressure[1];
-        let choices: [(u32, bool, Statement<'a>); 26] = [
+        let choices: [(u32, bool, Statement<'a>); 30] = [
             (wants(vectors, self.recipe.pressure[1]), true, Self::new_vector),
             (wants(scalars, self.recipe.pressure[0]), true, Self::new_scalar),
             (if crowded { 12 } else { 3 }, true, Self::retire),
@@ -195,7 +195,11 @@ impl<'a> Generator<'a> {
             (3, nests && loops < 3 && self.has(C::DIVERGENT_LOOPS), Self::divergent_loop),
             (2, nests && self.has(C::UNIFORM_FLOW), Self::uniform_if),
             (2, nests && loops < 3 && self.has(C::UNIFORM_FLOW), Self::uniform_loop),
+            (2, nests && loops < 2 && self.has(C::IRREGULAR_LOOPS), Self::loop_with_break),
+            (1, nests && loops < 2 && self.has(C::IRREGULAR_LOOPS), Self::irreducible_loop),
             (2, flags_free && self.has(C::WATERFALLS), Self::waterfall),
+            (2, !scc_live, Self::merge_condition),
+            (2, self.has(C::UNDEFINED_PARTS), Self::multiply_low),
             (3, flags_free && !whole_wave_value_live && self.has(C::WHOLE_WAVE), Self::whole_wave),
             (5, self.has(C::CROSS_LANE), Self::cross_lane),
             (4, self.has(C::MATRIX), Self::matrix),

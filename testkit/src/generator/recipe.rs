@@ -68,6 +68,11 @@ bitflags::bitflags! {
         const ASSEMBLY = 1 << 16;
         /// Image samples; in a pixel shader also exact regions and demotion.
         const IMAGES = 1 << 17;
+        /// What scheduling and phi elimination do to mask code: other instructions inside it, and masks
+        /// that terminators copy.
+        const MIXED_MASK_CODE = 1 << 18;
+        /// Loops with two entries, and loops that lanes leave in the middle.
+        const IRREGULAR_LOOPS = 1 << 19;
     }
 }
 

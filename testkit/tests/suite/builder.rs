@@ -139,7 +139,7 @@ fn a_tied_source_outlives_its_instruction() {
     let tied = function.reg_operands(fmac).find(|reg| reg.tied_def.is_some()).unwrap();
     assert_eq!(tied.virt(), sum.operand().virt());
     assert_eq!(
-        trial(&function, &Options::default(), Settings::default()).unwrap().trace.defined_share(),
+        trial(&function, &Options::default(), Settings::default()).unwrap().runs.before.defined_share(),
         1.0
     );
 }

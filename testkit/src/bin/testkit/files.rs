@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use std::path::{Path, PathBuf};
 use testkit::executor::Settings;
-use testkit::trial::{Failure, Kind, compare, stage_of, trial};
+use testkit::trial::{Failure, Kind, Runs, compare, stage_of, trial};
 
 fn read(path: &Path) -> Result<Module> {
     let text = std::fs::read_to_string(path).with_context(|| path.display().to_string())?;
@@ -25,17 +25,32 @@ struct Tally {
     right: u32,
     not_run: u32,
     failed: u32,
+    /// The sum, over the right ones, of the share of their outputs that were defined.
+    defined: f64,
+    steps: u64,
 }
 
 impl Tally {
-    fn add<T>(&mut self, path: &Path, function: &str, result: Result<T, Failure>) {
-        let Err(failure) = result else { return self.right += 1 };
+    fn add(&mut self, path: &Path, function: &str, result: Result<Runs, Failure>) {
+        let failure = match result {
+            Ok(runs) => {
+                self.right += 1;
+                self.defined += runs.before.defined_share();
+                return self.steps += runs.after.steps;
+            }
+            Err(failure) => failure,
+        };
         *(if failure.kind == Kind::BadInput { &mut self.not_run } else { &mut self.failed }) += 1;
         println!("{}: {function}: {failure}", path.display());
     }
 
     fn finish(self) -> bool {
         println!("{} right, {} failed, {} could not be run", self.right, self.failed, self.not_run);
+        let defined = 100.0 * self.defined / f64::from(self.right.max(1));
+        println!(
+            "{} instructions ran; {defined:.0}% of the values that they put out were defined",
+            self.steps
+        );
         self.failed == 0
     }
 }
@@ -69,7 +84,11 @@ impl Run {
         let mut tally = Tally::default();
         for path in &self.files {
             for function in &read(path)?.functions {
-                tally.add(path, &function.name, trial(function, &options, settings(self.seed)));
+                tally.add(
+                    path,
+                    &function.name,
+                    trial(function, &options, settings(self.seed)).map(|lowered| lowered.runs),
+                );
             }
         }
         Ok(tally.finish())
@@ -90,7 +109,12 @@ pub struct Compare {
 
 impl Compare {
     pub fn run(self) -> Result<bool> {
-        let (before, after) = (read(&self.before)?, read(&self.after)?);
+        let (before, mut after) = (read(&self.before)?, read(&self.after)?);
+        for function in &mut after.functions {
+            // LLVM saves nothing in a function whose callers it knows.
+            function.info.skips_callee_saves =
+                function.attributes.local && !function.attributes.address_taken;
+        }
         ensure!(before.functions.len() == after.functions.len(), "the files have different functions");
         let mut tally = Tally::default();
         for function in &before.functions {

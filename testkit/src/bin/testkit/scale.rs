@@ -30,14 +30,25 @@ impl Scale {
             std::fs::write(path, mir::write(&module, &mir::WriteOptions::default())?)?;
             return Ok(true);
         }
+        let start = processor_seconds();
         let report =
             amdgpu_passes::lower(&mut module, &Options { check: !self.no_check, ..Options::default() })?;
         let (seconds, spills) = (report.seconds, &report.functions[0].spills);
         println!("lowering {:.3} s, checking {:.3} s", seconds.lower, seconds.check);
+        if let Some((start, end)) = start.zip(processor_seconds()) {
+            println!("processor time {:.2} s", end - start);
+        }
         println!("{} dwords stored to scratch, {} loaded", spills.scratch_stores, spills.scratch_loads);
         println!("peak memory {}", peak_memory().as_deref().unwrap_or("unknown on this system"));
         Ok(true)
     }
+}
+
+/// The time that this process has run, as Linux states it. A busy machine doesn't stretch it.
+fn processor_seconds() -> Option<f64> {
+    let stat = std::fs::read_to_string("/proc/self/stat").ok()?;
+    let user_and_system = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
+    user_and_system.map(|ticks| Some(ticks.parse::<f64>().ok()? / 100.0)).sum()
 }
 
 /// The most that this process has had resident, as Linux states it.

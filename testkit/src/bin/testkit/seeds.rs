@@ -66,7 +66,7 @@ impl Soak {
                 Ok(lowered) => {
                     let spills = lowered.report.spills;
                     spilling += u64::from(spills.scratch_stores + spills.lane_stores + spills.agpr_moves > 0);
-                    steps += lowered.trace.steps;
+                    steps += lowered.runs.after.steps;
                 }
                 Err(failure) => {
                     let count = failures.entry(failure.kind).or_insert(0);
