@@ -123,8 +123,9 @@ impl Allocation<'_> {
         }
         let floor = PerFile { vgprs: (self.bound.vgprs + whole_wave.count(File::Vgpr)).max(whole_wave.end(File::Vgpr)), ..self.bound };
         let budgets = self.budget.steps(File::Vgpr, self.at_least_named(floor));
-        self.bound.vgprs = self.session.allocate(&vectors, analysis, &budgets)?;
-        self.allocate_accumulators()?;
+        let taken = self.session.allocate(&vectors, analysis, &budgets)?;
+        self.bound.vgprs = taken.peak;
+        self.allocate_accumulators(taken.end.max(whole_wave.end(File::Vgpr)))?;
         Ok(whole_wave)
     }
 
@@ -204,7 +205,7 @@ impl Allocation<'_> {
         }
         let floor = PerFile { sgprs: dwords(&scalars, &analysis), ..self.bound };
         let budgets = self.budget.steps(File::Sgpr, self.at_least_named(floor));
-        self.bound.sgprs = self.session.allocate(&scalars, analysis, &budgets)?;
+        self.bound.sgprs = self.session.allocate(&scalars, analysis, &budgets)?.peak;
         let Session { function, homes, notes, callee_saved, .. } = &mut self.session;
         if !function.info.is_entry_function {
             let mut preserved = *callee_saved & self.budget.usable;
@@ -237,7 +238,7 @@ impl Allocation<'_> {
         Ok(taken)
     }
 
-    fn allocate_accumulators(&mut self) -> Result<()> {
+    fn allocate_accumulators(&mut self, vgprs: u16) -> Result<()> {
         let has_slots = self.session.homes.any(Home::Scratch) && self.budget.capacity().agprs > 0;
         if !self.survey.has_accumulators && !has_slots {
             return Ok(());
@@ -248,9 +249,9 @@ impl Allocation<'_> {
             promote::promote_slots(self.session.function, &mut self.session.homes, &accumulators, &room, flow)?;
         }
         let analysis = self.session.analyse(&accumulators)?;
-        let floor = PerFile { agprs: dwords(&accumulators, &analysis), ..self.bound };
+        let floor = PerFile { vgprs, agprs: dwords(&accumulators, &analysis), ..self.bound };
         let budgets = self.budget.steps(File::Agpr, self.at_least_named(floor));
-        self.bound.agprs = self.session.allocate(&accumulators, analysis, &budgets)?;
+        self.bound.agprs = self.session.allocate(&accumulators, analysis, &budgets)?.peak;
         Ok(())
     }
 }

@@ -2,8 +2,9 @@
 
 use super::analysis::Analysis;
 use super::analysis::flow::Flow;
+use super::assign::Problem;
 use super::bank::{Bank, Home, Homes, Room};
-use super::plan::{Order, Packer};
+use super::plan::{Comfort, Order, Packer};
 use super::plan::webs::Webs;
 use crate::Result;
 use crate::ir::{Function, VReg};
@@ -33,7 +34,8 @@ pub fn promote_slots(function: &mut Function, homes: &mut Homes, bank: &Bank, ro
     }
     let (mut optional, required): (Vec<_>, Vec<_>) =
         Order::Width.of(&webs, &vec![0; webs.webs.len()]).into_iter().partition(|&web| traffic[web as usize] > 0);
-    let mut packer = Packer::new(&analysis, &webs, bank, room);
+    let comfort = Comfort::default();
+    let mut packer = Packer::new(&Problem::plain(&analysis, &webs, bank, room, &comfort));
     for web in required {
         if !packer.place(web) {
             packer.force(web);

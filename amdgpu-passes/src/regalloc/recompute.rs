@@ -82,7 +82,9 @@ type Inputs = FxHashMap<Dword, (OpId, u32)>;
 
 impl Kitchen<'_> {
     /// Finds the recipes, and marks their values in `natures`. They may keep `spare_scalars` more SGPRs live.
-    pub fn recipes(&self, natures: &mut [Nature], mut spare_scalars: u32) -> Recipes {
+    ///
+    /// A value can't both be made again and be kept as an input; `inputs_first` says which it is to be.
+    pub fn recipes(&self, natures: &mut [Nature], mut spare_scalars: u32, inputs_first: bool) -> Recipes {
         let Analysis { program, live, .. } = self.analysis;
         let per_dword = self.bank.per_dword;
         let dword_of = |value: ValueId| {
@@ -116,6 +118,10 @@ impl Kitchen<'_> {
                 recipe.extended.iter().for_each(|&input| *sharers.entry(input).or_default() += 1);
                 found.push((value, dword, recipe));
             }
+        }
+        if inputs_first {
+            let made: FxHashSet<Dword> = found.iter().filter(|(_, _, recipe)| recipe.extended.is_empty()).map(|&(_, dword, _)| dword).collect();
+            found.retain(|(_, _, recipe)| !recipe.inputs.iter().any(|input| made.contains(input)));
         }
         let is_own = |input: &&Dword| self.homes.of(input.0) == self.bank.home;
         let mut kept: FxHashSet<Dword> = FxHashSet::default();

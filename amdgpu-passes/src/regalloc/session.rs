@@ -10,7 +10,8 @@ use super::edits::{Edits, undefine_dead};
 use super::recompute::Kitchen;
 use super::forward::forward_copies;
 use super::notes::Notes;
-use super::plan::{Order, plan};
+use super::plan::pairs::Pairs;
+use super::plan::{Comfort, Order, plan};
 use super::plan::webs::Webs;
 use super::rewrite::rewrite;
 use super::spill::{self, Output, Slots, TooWide};
@@ -26,12 +27,25 @@ pub const PACKING_TRIES: u32 = 3;
 /// The most vector registers that a function which spills anyway leaves empty, to save moves.
 const MOST_SPARE: u32 = 6;
 
+/// For how many operations of its bank a register that has come free is left alone, if others are free.
+const SCALAR_REST: u32 = 8;
+const VECTOR_REST: u32 = 4;
+
 /// Moves that add less than one part in so many to a function's work are not worth a search.
 const NEGLIGIBLE: u64 = 400;
 
 /// The further ways to plan, for a function whose first plan takes many moves: the longest life that is
-/// left to the scan, the order, and the number of tries.
-const SEARCH: [(u32, Order, u32); 3] = [(0, Order::Start, 1), (0, Order::Heat, 1), (u32::MAX, Order::WidthEnd, 1)];
+/// left to the scan, and the order.
+const SEARCH: [(u32, Order); 4] = [(u32::MAX, Order::Area), (0, Order::Start), (0, Order::Heat), (u32::MAX, Order::WidthThenEnd)];
+
+/// The dwords that an allocated bank takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Taken {
+    /// The most that are live at once.
+    pub peak: u16,
+    /// One past the highest.
+    pub end: u16,
+}
 
 /// A function and the tables that go with it.
 pub struct Session<'a> {
@@ -72,18 +86,17 @@ impl Session<'_> {
     }
 
     /// Allocates `bank` within the first of `budgets` that needs no spill, or else within the last.
-    /// Returns the most dwords that are live at once in the result.
-    pub fn allocate(&mut self, bank: &Bank, mut analysis: Analysis, budgets: &[u16]) -> Result<u16> {
+    /// Returns what the result takes.
+    pub fn allocate(&mut self, bank: &Bank, mut analysis: Analysis, budgets: &[u16]) -> Result<Taken> {
         if forward_copies(self.function, bank, &analysis, |vreg| self.wishes.names(vreg)) {
             analysis = self.analyse(bank)?;
         }
-        let bound = |analysis: &Analysis| analysis.live.peak.div_ceil(bank.per_dword.into()) as u16;
         for &budget in budgets {
             let room = self.room(bank, budget);
             if analysis.fits(&room)
                 && let Ok(assignment) = self.place(bank, &room, &analysis)
             {
-                return self.commit(bank, &room, &analysis, &assignment).map(|()| bound(&analysis));
+                return self.commit(bank, &room, &analysis, &assignment);
             }
         }
         let room = self.room(bank, budgets.last().copied().unwrap_or(0));
@@ -101,7 +114,7 @@ impl Session<'_> {
             self.apply(edits);
             let spilled = self.analyse(bank)?;
             match self.place(bank, &room, &spilled) {
-                Ok(assignment) => return self.commit(bank, &room, &spilled, &assignment).map(|()| bound(&spilled)),
+                Ok(assignment) => return self.commit(bank, &room, &spilled, &assignment),
                 Err(Stuck(op)) if slack >= room.capacity => {
                     return Err(self.error_at(&spilled, op, format_args!("its operands don't fit side by side in {}", describe(bank, &room))));
                 }
@@ -116,18 +129,23 @@ impl Session<'_> {
 
     fn place(&self, bank: &Bank, room: &Room, analysis: &Analysis) -> Result<Assignment, Stuck> {
         let wishes = self.wishes.for_bank(self.function, bank, analysis);
-        let attempt = |brief: u32, order: Order, tries: u32| {
+        let attempt = |brief: u32, order: Order, comfort: &Comfort| {
             let webs = &Webs::new(analysis, &wishes, brief);
-            let plan = plan(analysis, webs, bank, room, order, tries);
-            assign(assign::Problem { analysis, webs, bank, room, wants_vcc: &wishes.vcc, rough: self.stress.no_easy_placement }, plan)
+            let problem = assign::Problem { analysis, webs, bank, room, wants_vcc: &wishes.vcc, comfort, rough: self.stress.no_easy_placement };
+            assign(problem, plan(&problem, order, u32::from(!self.stress.no_plan)))
         };
-        let mut best = attempt(u32::MAX, Order::Area, u32::from(!self.stress.no_plan));
+        // A callee's spare registers are its callers', and a full file has none.
+        let info = &self.function.info;
+        let has_spare = info.is_entry_function && info.dynamic_vgpr_block_size == 0 && analysis.live.peak < room.capacity;
+        let rest = if bank.home == Home::Scalar { SCALAR_REST } else { VECTOR_REST };
+        let comfort = Comfort { pairs: Pairs::new(self.function, bank, analysis), rest: if has_spare { rest } else { 0 } };
+        let mut best = attempt(u32::MAX, Order::Area, &comfort);
         let negligible = (0..).zip(&analysis.flow.nodes).map(|(id, node)| analysis.program.ops_of(id).len() as u64 * u64::from(node.weight)).sum::<u64>() / NEGLIGIBLE;
-        for (brief, order, tries) in SEARCH.into_iter().filter(|_| !self.stress.no_plan) {
+        for (brief, order) in SEARCH.into_iter().skip(usize::from(comfort.pairs.is_empty() && comfort.rest == 0)).filter(|_| !self.stress.no_plan) {
             if best.as_ref().is_ok_and(|best| best.cost <= negligible) {
                 break;
             }
-            match (attempt(brief, order, tries), &best) {
+            match (attempt(brief, order, &Comfort::default()), &best) {
                 (Ok(found), Ok(known)) if found.total_cost(analysis) >= known.total_cost(analysis) => {}
                 (found @ Ok(_), _) => best = found,
                 (Err(_), _) => {}
@@ -142,10 +160,16 @@ impl Session<'_> {
         if self.stress.no_recompute {
             return Ok(analysis);
         }
+        let analysis = self.recompute_once(bank, room, analysis, spare_scalars, false)?;
+        let is_close = (1..=room.capacity / 32).contains(&analysis.live.peak.saturating_sub(room.capacity));
+        if is_close { self.recompute_once(bank, room, analysis, 0, true) } else { Ok(analysis) }
+    }
+
+    fn recompute_once(&mut self, bank: &Bank, room: &Room, analysis: Analysis, spare_scalars: u32, inputs_first: bool) -> Result<Analysis> {
         let definitions = Definitions::new(self.function, &self.order);
         let mut natures = spill::natures(self.function, bank, &analysis, &self.wishes, true);
         let kitchen = Kitchen { function: self.function, homes: &self.homes, order: &self.order, definitions: &definitions, bank, analysis: &analysis };
-        let recipes = kitchen.recipes(&mut natures, spare_scalars);
+        let recipes = kitchen.recipes(&mut natures, spare_scalars, inputs_first);
         let problem = spill::Problem { analysis: &analysis, room, natures: &natures, slack: 0, spare: 0 };
         let Some(loads) = Some(problem).filter(|_| !recipes.is_empty()).and_then(|problem| spill::sketch(problem).ok()) else {
             return Ok(analysis);
@@ -160,11 +184,14 @@ impl Session<'_> {
         Ok(analysis)
     }
 
-    fn commit(&mut self, bank: &Bank, room: &Room, analysis: &Analysis, assignment: &Assignment) -> Result<()> {
+    fn commit(&mut self, bank: &Bank, room: &Room, analysis: &Analysis, assignment: &Assignment) -> Result<Taken> {
         self.wishes.check_pins(self.function, bank, analysis, assignment)?;
         let edits = rewrite(self.function, bank, room, analysis, assignment, &mut self.notes)?;
         self.apply(edits);
-        Ok(())
+        let accesses = analysis.program.accesses.iter().zip(&assignment.accesses).map(|(access, &base)| base.saturating_add(access.len.into()));
+        let moved = assignment.shuffles.iter().flat_map(|shuffle| &shuffle.moves).map(|step| step.to + 1);
+        let end = accesses.chain(moved).filter(|&end| end <= bank.end).max().unwrap_or(0);
+        Ok(Taken { peak: analysis.live.peak.div_ceil(bank.per_dword.into()) as u16, end: end.div_ceil(bank.per_dword) })
     }
 
     fn too_wide(&self, bank: &Bank, room: &Room, analysis: &Analysis, op: OpId, needs: u32) -> Error {

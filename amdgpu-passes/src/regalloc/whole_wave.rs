@@ -2,11 +2,11 @@
 
 use super::analysis::Analysis;
 use super::analysis::program::OpId;
-use super::assign::{self, assign};
+use super::assign::{Problem, assign};
 use super::bank::{Bank, Home};
 use super::edits::{Edits, Turn};
 use super::notes::{Note, Notes, What};
-use super::plan::{Order, plan};
+use super::plan::{Comfort, Order, plan};
 use super::plan::webs::Webs;
 use super::prepare::Survey;
 use super::rewrite::rewrite;
@@ -26,12 +26,14 @@ pub fn allocate_values(session: &mut Session<'_>, survey: &Survey, usable: &RegS
     let mut analysis = session.analyse(&bank)?;
     let Session { function, wishes, notes, .. } = session;
     let webs = Webs::new(&analysis, &wishes.for_bank(function, &bank, &analysis), 0);
-    let mut packed = plan(&analysis, &webs, &bank, &room, Order::Width, PACKING_TRIES);
+    let comfort = Comfort::default();
+    let pack = |analysis: &Analysis| plan(&Problem::plain(analysis, &webs, &bank, &room, &comfort), Order::Width, PACKING_TRIES);
+    let mut packed = pack(&analysis);
     // With too few registers that calls preserve, the values are saved round the calls.
     let mut clobbers = Vec::new();
     if !packed.misfits.is_empty() && function.info.sgpr_for_exec_copy.is_some() {
         clobbers = analysis.program.clobbers.iter_mut().map(std::mem::take).collect();
-        packed = plan(&analysis, &webs, &bank, &room, Order::Width, PACKING_TRIES);
+        packed = pack(&analysis);
     }
     let mut edits = Edits::default();
     for call in analysis.live.across_calls.iter().filter(|_| !clobbers.is_empty()) {
@@ -40,9 +42,8 @@ pub fn allocate_values(session: &mut Session<'_>, survey: &Survey, usable: &RegS
         let lost: RegSet = places.filter(|&place| clobbers[call.clobbers as usize].has(place)).map(|place| bank.reg_at(place, 1)).collect();
         lost.iter().for_each(|reg| save_round_call(function, &analysis, call.op, reg, &mut edits, notes));
     }
-    let problem = assign::Problem { analysis: &analysis, webs: &webs, bank: &bank, room: &room, wants_vcc: &[], rough: false };
     let first_misfit = packed.misfits.first().map(|&web| webs.webs[web as usize].span.start);
-    let outcome = first_misfit.map_or_else(|| assign(problem, packed).map_err(|stuck| stuck.0), Err);
+    let outcome = first_misfit.map_or_else(|| assign(Problem::plain(&analysis, &webs, &bank, &room, &comfort), packed).map_err(|stuck| stuck.0), Err);
     let assignment = outcome.map_err(|op| {
         let inst = analysis.program.ops[op as usize].inst;
         function.error_at(inst, "no VGPR is left for a whole-wave value that is live here")

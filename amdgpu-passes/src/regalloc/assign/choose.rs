@@ -2,7 +2,8 @@
 
 use super::{Problem, Scan};
 use crate::regalloc::analysis::program::{Access, OpId, OpKind, ValueId};
-use crate::regalloc::places::{PAGE, Page, Place, Starts};
+use crate::regalloc::places::{NOWHERE, PAGE, Page, Place, Starts};
+use crate::regalloc::plan::pairs::Penalties;
 use std::ops::Range;
 
 impl Scan<'_> {
@@ -75,8 +76,13 @@ impl Scan<'_> {
             true => access.starts,
             false => analysis.live.values[cells[0].value() as usize].starts,
         };
+        let mut penalties = Penalties::default();
+        if !cells[0].is_hole() {
+            let place_of = |value: ValueId| Some(self.places[value as usize]).filter(|&place| place != NOWHERE).or_else(|| self.planned(value));
+            self.problem.comfort.pairs.weigh(cells[0].value(), 0, place_of, &mut penalties);
+        }
         let free = |page: usize| (self.problem.room.open.0[page] & !self.registers.taken.0[page]).runs(access.len.into());
-        self.best_of(free, starts, access.len.into(), during.clone()).or_else(|| self.best_of(free, access.starts, access.len.into(), during))
+        self.best_of(free, starts, access.len.into(), during.clone(), &penalties).or_else(|| self.best_of(free, access.starts, access.len.into(), during, &penalties))
     }
 
     /// The end of the stretch of life that `value` has at `op`.
@@ -94,6 +100,7 @@ impl Scan<'_> {
         starts: Starts,
         len: usize,
         during: Range<OpId>,
+        penalties: &Penalties,
     ) -> Option<Place> {
         let room = self.problem.room;
         let unbooked_until = |end: OpId| {
@@ -105,7 +112,7 @@ impl Scan<'_> {
                 }
                 let bases = bases & (!self.plan.timeline.booked(page, during.start..end)).runs(len);
                 let lowest = |set: Page| Some((page * PAGE + set.first()?) as Place);
-                if let Some(cheap) = lowest(bases & room.cheap.0[page]) {
+                if let Some(cheap) = lowest(self.problem.comfort.pairs.narrow(bases & room.cheap.0[page], penalties).prefer(!self.recent.on_page(page))) {
                     return Some(cheap);
                 }
                 dear = dear.or(lowest(bases));
@@ -133,7 +140,7 @@ impl Scan<'_> {
         let starts = Starts { first: starts.first.max(0), step: 1, ..starts };
         self.planned(value)
             .filter(is_candidate)
-            .or_else(|| self.best_of(&candidates, starts, 1, during.clone()))
-            .or_else(|| self.best_of(&candidates, Starts::ANYWHERE, 1, during))
+            .or_else(|| self.best_of(&candidates, starts, 1, during.clone(), &Penalties::default()))
+            .or_else(|| self.best_of(&candidates, Starts::ANYWHERE, 1, during, &Penalties::default()))
     }
 }

@@ -7,6 +7,7 @@
 mod arrange;
 mod choose;
 mod edges;
+mod recent;
 mod registers;
 
 use super::analysis::Analysis;
@@ -14,9 +15,10 @@ use super::analysis::flow::NodeId;
 use super::analysis::program::{Access, NO_VALUE, OpId, OpKind, ValueId};
 use super::bank::{Bank, Room};
 use super::places::{NOWHERE, Place, Places};
-use super::plan::Plan;
+use super::plan::{Comfort, Plan};
 use super::plan::webs::Webs;
 use crate::report::Cause;
+use recent::Recent;
 use registers::Registers;
 
 /// The place of everything.
@@ -87,8 +89,16 @@ pub struct Problem<'a> {
     pub room: &'a Room,
     /// For each virtual register of the program, whether it would like VCC.
     pub wants_vcc: &'a [bool],
+    pub comfort: &'a Comfort,
     /// Whether to skip the gentle ways to make room.
     pub rough: bool,
+}
+
+impl<'a> Problem<'a> {
+    /// A problem with no wish for VCC and no stress.
+    pub fn plain(analysis: &'a Analysis, webs: &'a Webs, bank: &'a Bank, room: &'a Room, comfort: &'a Comfort) -> Self {
+        Self { analysis, webs, bank, room, wants_vcc: &[], comfort, rough: false }
+    }
 }
 
 pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
@@ -104,6 +114,8 @@ pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
         registers: Registers::new(live.values.len(), problem.bank.size()),
         out,
         node: 0,
+        places: vec![NOWHERE; live.values.len()],
+        recent: Recent::new(problem.comfort.rest),
         now: 0,
         entered: vec![false; flow.nodes.len()],
         absent: Vec::new(),
@@ -133,6 +145,9 @@ struct Scan<'a> {
     absent: Vec<edges::Absent>,
     /// The latest value of each unit; kept only for debug operands.
     value_of_unit: Vec<ValueId>,
+    recent: Recent,
+    /// Where each value was last defined.
+    places: Vec<Place>,
 }
 
 impl Scan<'_> {
@@ -189,7 +204,7 @@ impl Scan<'_> {
     fn release(&mut self, op: OpId, which: impl Fn(super::analysis::program::Cell) -> bool) {
         for &cell in self.problem.analysis.program.cells_of_op(op) {
             if which(cell) {
-                self.registers.lift(cell.value());
+                self.recent.note(self.registers.lift(cell.value()), op);
             }
         }
     }
@@ -199,6 +214,7 @@ impl Scan<'_> {
         for (place, cell) in (base..).zip(self.problem.analysis.program.cells_of(access)) {
             if cell.is_fresh() {
                 self.registers.put(cell.value(), place);
+                self.places[cell.value() as usize] = place;
             }
         }
     }

@@ -5,6 +5,7 @@
 //! conflicts, and the scan resolves them with copies.
 
 mod order;
+pub mod pairs;
 pub mod timeline;
 pub mod webs;
 
@@ -12,14 +13,24 @@ pub use order::Order;
 
 use super::analysis::Analysis;
 use super::analysis::program::{OpId, ValueId};
+use super::assign::Problem;
 use super::bank::{Bank, Room};
 use super::places::{NOWHERE, PAGE, Page, Place};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::ops::Range;
+use pairs::{Pairs, Penalties};
 use timeline::Timeline;
 use webs::{Web, WebId, Webs};
+
+/// What to spend spare registers on. The default is nothing, which packs tightest.
+#[derive(Debug, Default)]
+pub struct Comfort {
+    pub pairs: Pairs,
+    /// For how many operations a place that has come free is best left alone.
+    pub rest: OpId,
+}
 
 /// A base for each web.
 #[derive(Clone, Debug)]
@@ -61,6 +72,8 @@ impl Plan {
 
 /// Packs webs one at a time.
 pub struct Packer<'a> {
+    analysis: &'a Analysis,
+    comfort: &'a Comfort,
     webs: &'a Webs,
     bank: &'a Bank,
     room: &'a Room,
@@ -69,10 +82,10 @@ pub struct Packer<'a> {
 
 impl<'a> Packer<'a> {
     /// Starts with only the fixed registers, the calls and the caller's wishes booked.
-    pub fn new(analysis: &Analysis, webs: &'a Webs, bank: &'a Bank, room: &'a Room) -> Self {
+    pub fn new(&Problem { analysis, webs, bank, room, comfort, .. }: &Problem<'a>) -> Self {
         let timeline = Timeline::new(analysis.program.len());
         let plan = Plan { bases: vec![NOWHERE; webs.webs.len()], timeline, misfits: Vec::new(), legs: FxHashMap::default() };
-        let mut packer = Self { webs, bank, room, plan };
+        let mut packer = Self { analysis, comfort, webs, bank, room, plan };
         for call in &analysis.live.across_calls {
             let clobbered = &analysis.program.clobbers[call.clobbers as usize];
             for (page, &places) in clobbered.0.iter().enumerate().take(room.pages) {
@@ -240,13 +253,31 @@ impl<'a> Packer<'a> {
                 free = free.prefer((!Page::range(first..first + usize::from(self.webs.webs[other as usize].width))).runs(web.width.into()));
             }
             let cheap = free & self.room.cheap.0[page].runs(web.width.into());
-            let lowest = |set: Page| Some((page * PAGE + self.with_room_for_partners(id, page, set).first()?) as Place);
+            let lowest = |set: Page| Some((page * PAGE + self.most_comfortable(id, page, self.with_room_for_partners(id, page, set)).first()?) as Place);
             if !cheap.is_empty() {
                 return lowest(cheap);
             }
             dear = dear.or_else(|| lowest(free));
         }
         dear
+    }
+
+    /// Narrows `bases` to those in the best banks, or else to those that are not in use just before or after.
+    fn most_comfortable(&self, id: WebId, page: usize, mut bases: Page) -> Page {
+        let (web, Comfort { pairs, rest }) = (&self.webs.webs[id as usize], self.comfort);
+        if !pairs.is_empty() {
+            let mut penalties = Penalties::default();
+            for &value in self.webs.members.of(id) {
+                let offset = (self.analysis.live.values[value as usize].unit - web.unit) as usize;
+                pairs.weigh(value, offset, |rival| self.plan.place(self.analysis, self.webs, rival, web.span.start), &mut penalties);
+            }
+            bases = pairs.narrow(bases, &penalties);
+        } else if *rest > 0 {
+            let Range { start, end } = web.span;
+            let around = self.plan.timeline.booked(page, start.saturating_sub(*rest)..start) | self.plan.timeline.booked(page, end..(end + rest).min(self.analysis.program.len() as OpId));
+            bases = bases.prefer((!around).runs(web.width.into()));
+        }
+        bases
     }
 
     /// Narrows `bases` to those that leave the webs which `id` is copied to and from a base to match.
@@ -265,11 +296,12 @@ impl<'a> Packer<'a> {
 
 /// Packs all webs. While some fit nowhere it tries again with those first, up to `tries` times in all.
 /// With no try at all, it packs only the webs that the scan can't move.
-pub fn plan(analysis: &Analysis, webs: &Webs, bank: &Bank, room: &Room, order: Order, tries: u32) -> Plan {
+pub fn plan(problem: &Problem<'_>, order: Order, tries: u32) -> Plan {
+    let webs = problem.webs;
     let mut urgency = vec![0u8; webs.webs.len()];
     let mut best: Option<(u64, Plan)> = None;
     for _ in 0..tries {
-        let mut packer = Packer::new(analysis, webs, bank, room);
+        let mut packer = Packer::new(problem);
         for id in order.of(webs, &urgency) {
             if !packer.place(id) {
                 packer.force(id);
@@ -291,7 +323,7 @@ pub fn plan(analysis: &Analysis, webs: &Webs, bank: &Bank, room: &Room, order: O
         }
     }
     best.map(|(_, plan)| plan).unwrap_or_else(|| {
-        let mut packer = Packer::new(analysis, webs, bank, room);
+        let mut packer = Packer::new(problem);
         let anchored = order.of(webs, &urgency).into_iter().filter(|&id| webs.webs[id as usize].anchored);
         anchored.for_each(|id| _ = packer.place(id));
         packer.finish()

@@ -6,14 +6,16 @@ use std::cmp::Reverse;
 /// Which webs count as hardest to place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
+    /// The widest, then the longest.
     Width,
-    WidthStart,
-    Length,
+    /// The largest in places times time.
     Area,
+    /// The one that is live for most of the running time.
     Heat,
+    /// The one that starts first, as in a linear scan.
     Start,
-    HeatArea,
-    WidthEnd,
+    /// The widest, then the one that ends last.
+    WidthThenEnd,
 }
 
 impl Order {
@@ -27,14 +29,12 @@ impl Order {
                 let (width, length) = (u32::from(web.width), (web.span.len() as u32).max(1).ilog2());
                 let rank = match self {
                     Self::Width => width << 8 | length,
-                    Self::WidthStart | Self::WidthEnd => width,
-                    Self::Length => length << 8 | width,
+                    Self::WidthThenEnd => width,
                     Self::Area => web.area.max(1).ilog2() << 8 | width,
                     Self::Heat => web.heat.max(1).ilog2() << 8 | width,
-                    Self::HeatArea => (web.heat.max(1) * u64::from(width * width)).ilog2() << 8 | width,
                     Self::Start => 0,
                 };
-                let time = if self == Self::WidthEnd { !web.span.end } else { web.span.start };
+                let time = if self == Self::WidthThenEnd { !web.span.end } else { web.span.start };
                 (Reverse((web.anchored, urgency[id as usize], near_fixed, rank as u16)), time, id)
             })
             .collect();

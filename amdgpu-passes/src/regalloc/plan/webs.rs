@@ -63,6 +63,7 @@ pub struct Affinity {
 pub struct Webs {
     pub webs: Vec<Web>,
     pub of_value: Vec<WebId>,
+    pub members: Lists<ValueId>,
     pub runs: Vec<Run>,
     pub affinities: Lists<Affinity>,
     /// The bases that the caller has asked for.
@@ -142,7 +143,7 @@ impl Webs {
         let base = |reg: u32, web: WebId, place: Place| (web, place + (webs[web as usize].unit - program.regs[reg as usize].first) as Place);
         let wished = wishes.places.iter().flat_map(|&(reg, place)| webs_of(reg).map(move |web| base(reg, web, place))).collect();
         let apart = wishes.apart.iter().flat_map(|&(a, b)| webs_of(a).flat_map(move |a| webs_of(b).flat_map(move |b| [(a, b), (b, a)]))).collect();
-        Self { wished, apart, affinities: Lists::group(webs.len(), &affinities), webs, of_value, runs }
+        Self { wished, apart, affinities: Lists::group(webs.len(), &affinities), webs, of_value, members, runs }
     }
 
     pub fn runs_of(&self, web: &Web) -> &[Run] {
