@@ -42,6 +42,10 @@ impl<'a> Emitter<'a> {
         self.output.push(inst);
     }
 
+    pub fn follows_terminator(&self) -> bool {
+        self.output.last().is_some_and(|&inst| self.function.opcode(inst).is_terminator())
+    }
+
     /// Emits an instruction whose operands are known to be legal.
     pub fn emit(&mut self, opcode: Opcode, explicit: &[Operand]) -> Inst {
         let inst = self.function.build_for(self.origin, opcode, explicit);

@@ -2,6 +2,7 @@
 
 use super::emit::{Emitter, as_source};
 use super::plan::{Role, is_forwarding};
+use super::uses::is_live_out;
 use super::valu::{Recipe, recipe, scc_tests_result};
 use super::waterfall::Repeat;
 use crate::Result;
@@ -26,12 +27,38 @@ impl Emitter<'_> {
             (_, Role::Repeated) if plan.is_moved(inst) => self.repeat_operation(inst)?,
             _ => {
                 if uses.scc_def(inst).is_some_and(|def| plan.roles[def] == Role::Alu && plan.is_moved(def)) {
-                    let mask = self.condition(inst)?;
-                    self.set_scc(mask);
+                    self.restore_condition(inst)?;
                 }
                 self.use_vector_address(inst);
                 self.push_legal(inst)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Serves a scalar reader of an SCC that has become a lane mask. A branch tests VCC instead.
+    fn restore_condition(&mut self, reader: Inst) -> Result<()> {
+        let mask = self.condition(reader)?;
+        let (vcc, exec) = (self.function.target.vcc(), self.function.target.exec());
+        let block = self.known.and_then(|(uses, _)| uses.block(reader));
+        let vcc_is_free = block.is_some_and(|block| !is_live_out(self.function, block, vcc));
+        let on_vcc = match self.function.opcode(reader) {
+            op::S_CBRANCH_SCC0 if vcc_is_free => Some(op::S_CBRANCH_VCCZ),
+            op::S_CBRANCH_SCC1 if vcc_is_free => Some(op::S_CBRANCH_VCCNZ),
+            _ => None,
+        };
+        if let Some(branch) = on_vcc {
+            let destination = self.function.operands(reader)[0];
+            self.function.set_operands(reader, &[destination, Operand::implicit(vcc)]);
+            self.function[reader].opcode = branch;
+        }
+        match on_vcc {
+            _ if self.follows_terminator() => {}
+            Some(_) => {
+                let and = self.for_wave(op::S_AND_B32, op::S_AND_B64);
+                self.emit(and, &[Operand::def(vcc), Operand::read(exec), mask]);
+            }
+            None => self.set_scc(mask),
         }
         Ok(())
     }

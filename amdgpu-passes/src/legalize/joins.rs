@@ -29,6 +29,10 @@ impl Emitter<'_> {
             self.conditions.insert(inst, mask);
             self.set_scc(mask);
             return Ok(());
+        } else if self.feeds_boolean_phi(result) && is_scalar(self.function, source) {
+            // llc gives this source the class of the phi, which may be too wide for its other readers.
+            let mask = self.copied(source, self.function.target.bool_class())?;
+            self.replace_source(inst, 1, mask);
         } else if is_scalar(self.function, result) && is_vector(self.function, source) {
             return self.read_first_lane(result, source);
         } else if is_vector(self.function, result) && is_vector(self.function, source) {
@@ -46,6 +50,12 @@ impl Emitter<'_> {
         }
         self.push(inst);
         Ok(())
+    }
+
+    fn feeds_boolean_phi(&self, result: Operand) -> bool {
+        let boolean = result.virt().filter(|&reg| self.function.vregs[reg].class == Some(ClassId::VREG_1));
+        let mut readers = self.known.zip(boolean).into_iter().flat_map(|((uses, _), reg)| uses.readers(reg));
+        readers.any(|(reader, _)| self.function.opcode(reader) == op::PHI)
     }
 
     fn has_left_scalar_file(&self, operand: Operand) -> bool {

@@ -101,10 +101,10 @@ impl Emitter<'_> {
         Ok(false)
     }
 
-    /// Booleans become lane masks later, and frame lowering replaces the placeholders.
+    /// Booleans become lane masks later, and the scratch descriptor gets its registers later.
     fn is_exempt(&self, operand: Operand) -> bool {
         operand.virt().is_some_and(|reg| matches!(self.function.vregs[reg].class, Some(ClassId::VREG_1)))
-            || matches!(operand.phys(), Some(Reg::SP_REG | Reg::FP_REG | Reg::PRIVATE_RSRC_REG))
+            || operand.phys() == Some(Reg::PRIVATE_RSRC_REG)
     }
 
     /// The class of a new register for an operand of the class `required`: a VGPR class if it allows one.

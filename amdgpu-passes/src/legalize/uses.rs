@@ -60,7 +60,7 @@ impl Uses {
                     scc_def = Some(inst);
                 }
             }
-            uses.scc_escapes.extend(scc_def.filter(|_| is_scc_live_out(function, block)));
+            uses.scc_escapes.extend(scc_def.filter(|_| is_live_out(function, block, Reg::SCC)));
         }
         uses.group_readers(&reads);
         Ok(uses)
@@ -118,7 +118,7 @@ impl Uses {
     }
 }
 
-pub(super) fn is_scc_live_out(function: &Function, block: Block) -> bool {
+pub(super) fn is_live_out(function: &Function, block: Block, reg: Reg) -> bool {
     let mut live_ins = function[block].succs.iter().flat_map(|edge| &function[edge.to].live_ins);
-    live_ins.any(|live_in| live_in.reg == Reg::SCC)
+    live_ins.any(|live_in| live_in.reg.overlaps(reg))
 }

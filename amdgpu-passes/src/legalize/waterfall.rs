@@ -2,7 +2,7 @@
 //! lanes, runs once for each value, with only the lanes that hold that value active.
 
 use super::emit::{Emitter, as_source};
-use super::uses::is_scc_live_out;
+use super::uses::is_live_out;
 use crate::Result;
 use crate::ir::{Block, BlockData, Edge, Function, Inst, Operand};
 use crate::query::is_vector;
@@ -69,7 +69,7 @@ pub(super) fn build_loops(function: &mut Function, repeats: &[Repeat]) -> Result
 
 /// Whether SCC is live before each position, and at the end.
 fn scc_liveness(function: &Function, block: Block, insts: &[Inst]) -> Vec<bool> {
-    let mut live = vec![is_scc_live_out(function, block); insts.len() + 1];
+    let mut live = vec![is_live_out(function, block, Reg::SCC); insts.len() + 1];
     for (position, &inst) in insts.iter().enumerate().rev() {
         live[position] =
             function.reads(inst, Reg::SCC) || live[position + 1] && !function.writes(inst, Reg::SCC);

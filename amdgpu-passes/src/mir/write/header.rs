@@ -15,7 +15,8 @@ pub(super) fn write(function: &Function, usage: &Usage, info: MachineInfo, out: 
     out.push('\n');
     let mut properties = function.properties;
     properties.set(Properties::NO_VREGS, usage.vregs.is_empty());
-    properties.set(Properties::NO_PHIS, !usage.has_phis);
+    // llc may still add phis to SSA code, as when it expands a pseudo into a loop.
+    properties.set(Properties::NO_PHIS, !usage.has_phis && !properties.contains(Properties::IS_SSA));
     for (key, property) in keys::PROPERTIES {
         out.extend([key, if properties.contains(property) { ": true\n" } else { ": false\n" }]);
     }
