@@ -8,6 +8,7 @@ use amdgpu_regs::{Feature, File, Reg};
 
 pub(super) fn check(subject: &Subject) -> Verdict {
     let &Subject { function, inst, opcode, operands } = subject;
+    subject.require(opcode.exists_on(&function.target), Rule::NotOnTarget)?;
     let facts = opcode.operands();
     let explicit = explicit_operands(function, inst);
     let counted =
@@ -57,7 +58,6 @@ pub(super) fn check(subject: &Subject) -> Verdict {
             Rule::VectorToScalarCopy,
         )?;
     }
-    subject.require(opcode.exists_on(&function.target), Rule::NotOnTarget)?;
     let reads_exec =
         |operand: &Operand| operand.reg().is_some_and(|reg| !reg.is_def() && reg.phys() == Some(Reg::EXEC));
     let needs_exec = opcode.implicit_uses().contains(&Reg::EXEC) && !opcode.is(Encoding::SALU);

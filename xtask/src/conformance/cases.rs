@@ -49,7 +49,7 @@ impl Case<'_> {
         self.path.file_stem().unwrap_or_default().display().to_string()
     }
 
-    fn llc(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+    pub fn llc(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         let cpu = format!("-mcpu={}", self.name().rsplit('.').next().unwrap_or_default());
         filter(Command::new("llc-22").args(["-O3", &cpu, "-o", "-"]).args(arguments), input)
     }

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::cases::{Case, FULL, REGALLOC, check_all, ensure_same, filter, launch_settings};
 use crate::tool;
 
-fn for_each_case(root: &Path, check: fn(&Case) -> Result<()>) -> Result<usize> {
+pub fn for_each_case(root: &Path, check: fn(&Case) -> Result<()>) -> Result<usize> {
     let folder = std::env::var_os("CONFORMANCE_CASES").map_or(root.join("xtask/cases"), Into::into);
     let tool = tool::build(root, "dev")?;
     let cases: Vec<_> =

@@ -2,6 +2,7 @@
 
 mod built;
 mod cases;
+mod legality;
 mod lowering;
 mod registers;
 mod round_trip;
@@ -17,6 +18,8 @@ type Suite = fn(&Path) -> Result<String>;
 const SUITES: &[(&str, Suite)] = &[
     ("lowering", lowering::both_exits),
     ("objects", lowering::objects),
+    ("legalize", legality::legalize),
+    ("verify", legality::verify),
     ("round-trip", round_trip::run),
     ("built", built::run),
     ("registers", registers::run),

@@ -9,7 +9,10 @@ mod hash;
 
 mod emit;
 mod import;
+mod sample;
 mod schema;
+
+pub use sample::{Mode, Sampler};
 
 use std::path::{Path, PathBuf};
 
@@ -24,8 +27,12 @@ pub fn imported(root: &Path) -> Result<(PathBuf, String)> {
 
 /// The path and text of each file that is generated from the description.
 pub fn generated(root: &Path) -> Result<Vec<(PathBuf, String)>> {
-    let text = std::fs::read_to_string(root.join(DESCRIPTION)).context(DESCRIPTION)?;
-    let files = emit::emit(&ron::from_str(&text).context(DESCRIPTION)?).context(DESCRIPTION)?;
+    let files = emit::emit(&read_description(root)?).context(DESCRIPTION)?;
     let folder = root.join("amdgpu-opcodes/src/generated");
     Ok(files.into_iter().map(|(name, text)| (folder.join(name), text)).collect())
+}
+
+fn read_description(root: &Path) -> Result<schema::Description> {
+    let text = std::fs::read_to_string(root.join(DESCRIPTION)).context(DESCRIPTION)?;
+    ron::from_str(&text).context(DESCRIPTION)
 }
