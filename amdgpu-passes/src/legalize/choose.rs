@@ -125,8 +125,7 @@ impl Survey<'_> {
         costs.if_scalar += own * self.vector_inputs(inst).map(dwords).sum::<u64>();
         if self.roles[inst] == Role::Alu {
             let splits = matches!(recipe(&function.target, function.opcode(inst)), Some(Recipe::Halves(_)));
-            let branches = self.uses.scc_readers(inst).iter().any(|&user| self.roles[user] == Role::Fixed);
-            costs.if_vector += own * (u64::from(splits) + u64::from(branches));
+            costs.if_vector += own * u64::from(splits);
             costs.scalar_work += own;
         }
         if let Some(result) = first_result(function, inst).filter(|_| self.roles[inst] != Role::SccToMask) {

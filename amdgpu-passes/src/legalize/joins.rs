@@ -75,7 +75,9 @@ impl Emitter<'_> {
     /// The SCC that `reader` reads, as a lane mask.
     pub fn condition(&mut self, reader: Inst) -> Result<Operand> {
         let def = self.known.and_then(|(uses, _)| uses.scc_def(reader));
-        if let Some(&mask) = def.and_then(|def| self.conditions.get(&def)) {
+        // A copy of a real SCC sets the inactive lanes too, which the mask that it was made from may not.
+        let is_real = |def| self.function.opcode(def) == op::COPY && self.function.opcode(reader) == op::COPY;
+        if let Some(&mask) = def.filter(|&def| !is_real(def)).and_then(|def| self.conditions.get(&def)) {
             return Ok(mask);
         }
         let mask = self.new_mask();

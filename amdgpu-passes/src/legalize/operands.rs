@@ -6,11 +6,10 @@ use super::waterfall::{Repeat, is_repeatable_for};
 use crate::Result;
 use crate::ir::{Inst, Operand, RegOperand};
 use crate::query::{
-    commute, fits_alone, is_agpr, is_inline_constant, is_vector, source_indices, sources_fault,
-    uses_constant_bus,
+    commute, fits_alone, is_inline_constant, is_vector, source_indices, sources_fault, uses_constant_bus,
 };
 use crate::verify::Rule;
-use amdgpu_opcodes::{Encoding, Flags, OpName, ValueType, op};
+use amdgpu_opcodes::{Flags, OpName, ValueType, op};
 use amdgpu_regs::{ClassId, Reg};
 use smallvec::SmallVec;
 
@@ -41,20 +40,8 @@ impl Emitter<'_> {
         (0..opcode.num_defs()).try_for_each(|index| self.legalize_result(inst, index))
     }
 
-    /// The class that operand `index` must have, beside the other operands as they are.
     fn required_class(&self, inst: Inst, index: usize) -> Option<ClassId> {
-        let (function, opcode) = (&*self.function, self.function.opcode(inst));
-        let class = opcode.operands().get(index)?.class(&function.target)?;
-        if !opcode.is(Encoding::VMEM | Encoding::DS) || !function.target.class(class).is_av() {
-            return Some(class);
-        }
-        // The data operands of one access share a file.
-        let data = [OpName::vdst, OpName::vdata, OpName::data0, OpName::data1]
-            .map(|name| opcode.operand_index(name));
-        let in_agprs =
-            || data.iter().flatten().map(|&index| is_agpr(function, function.operands(inst)[index]));
-        let mixed = in_agprs().any(|agpr| agpr) && !in_agprs().all(|agpr| agpr);
-        if mixed { function.target.equivalent_vgpr_class(class) } else { Some(class) }
+        self.function.opcode(inst).operands().get(index)?.class(&self.function.target)
     }
 
     /// Returns true if the source is left in a vector register for a waterfall loop.

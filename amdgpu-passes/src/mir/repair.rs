@@ -5,11 +5,11 @@
 use super::embedded::{Definition, EmbeddedIr, symbol, symbol_at};
 use super::source::line_at;
 use crate::ir::{
-    AnyReg, Argument, ArgumentPlace, Function, MachineInfo, Module, Os, Properties, RegFlags, RegOperand,
-    SlotKind,
+    AnyReg, Argument, ArgumentPlace, Function, Inst, MachineInfo, Module, Operand, Os, Properties, RegFlags,
+    RegOperand, SlotKind,
 };
 use crate::limits::Limits;
-use amdgpu_opcodes::Opcode;
+use amdgpu_opcodes::{Opcode, op};
 use amdgpu_regs::{Feature, File, Reg, RegSet};
 use memchr::memmem;
 use rustc_hash::FxHashSet;
@@ -40,6 +40,13 @@ fn stack_pointer(function: &Function) -> Option<Reg> {
     let is_free = |reg: &Reg| function.live_ins.iter().all(|(input, _)| input != reg);
     let mut choices = std::iter::once(Reg::STACK_POINTER).chain((0..File::Sgpr.capacity()).map(Reg::sgpr));
     function.info.stack_ptr_offset_reg.or_else(|| choices.find(is_free))
+}
+
+/// MIR links a stack object to its alloca by name, and llc crashes when it merges one that has none.
+/// Without its lifetime markers the object keeps a place of its own.
+pub(super) fn is_unreadable_lifetime(function: &Function, inst: Inst) -> bool {
+    matches!(function.opcode(inst), op::LIFETIME_START | op::LIFETIME_END)
+        && matches!(function.operands(inst), &[Operand::Slot(slot)] if function.frame.objects[slot].name.is_empty())
 }
 
 /// llc can't parse `mmra`. A fence without it is stronger, which is safe.

@@ -2,17 +2,30 @@
 
 use super::{Rule, Subject, Verdict};
 use crate::ir::{AnyReg, Operand};
-use crate::query::is_agpr;
+use crate::query::{explicit_operands, is_agpr};
 use amdgpu_opcodes::{Encoding, Flags, OpName, op};
 use amdgpu_regs::{Feature, Generation, Reg};
+use std::ops::Range;
 
 pub(super) fn check(subject: &Subject) -> Verdict {
     const SCALE_OFFSET: i64 = 1 << 11;
     let Subject { function, opcode, .. } = *subject;
+    if subject.field(OpName::cpol) & SCALE_OFFSET != 0 {
+        let scalable = match opcode.is(Encoding::FLAT) {
+            true => {
+                opcode.has_operand(OpName::vaddr)
+                    && (opcode.is(Encoding::FLAT_SCRATCH) || opcode.has_operand(OpName::saddr))
+            }
+            false => opcode.is(Encoding::SMRD) && !opcode.name().contains("BUFFER"),
+        };
+        subject.require(scalable && subject.has(Feature::GFX1250_INSTS), Rule::ScaledOffset)?;
+    }
     if !opcode.is(Encoding::VMEM | Encoding::DS | Encoding::SMRD) {
         return Ok(());
     }
-    check_data_files(subject)?;
+    let has_agpr =
+        explicit_operands(function, subject.inst).iter().any(|&operand| is_agpr(function, operand));
+    subject.require(!has_agpr || subject.has(Feature::GFX90A_INSTS), Rule::AgprInMemory)?;
     if opcode.is(Encoding::SMRD)
         && opcode.has(Flags::MAY_STORE)
         && function.target.generation() == Generation::Gfx8
@@ -27,16 +40,6 @@ pub(super) fn check(subject: &Subject) -> Verdict {
         )?;
     }
     subject.require(subject.field(OpName::gds) == 0 || subject.has(Feature::GDS), Rule::Gds)?;
-    if subject.field(OpName::cpol) & SCALE_OFFSET != 0 {
-        let scalable = match opcode.is(Encoding::FLAT) {
-            true => {
-                opcode.has_operand(OpName::vaddr)
-                    && (opcode.is(Encoding::FLAT_SCRATCH) || opcode.has_operand(OpName::saddr))
-            }
-            false => opcode.is(Encoding::SMRD) && !opcode.name().contains("BUFFER"),
-        };
-        subject.require(scalable && subject.has(Feature::GFX1250_INSTS), Rule::ScaledOffset)?;
-    }
     if matches!(opcode, op::DS_GWS_INIT | op::DS_GWS_SEMA_BR | op::DS_GWS_BARRIER) {
         check_even(subject, OpName::data0)?;
     }
@@ -47,19 +50,6 @@ pub(super) fn check(subject: &Subject) -> Verdict {
         check_image(subject)?;
     }
     Ok(())
-}
-
-fn check_data_files(subject: &Subject) -> Verdict {
-    let data = [OpName::vdst, OpName::vdata, OpName::data0, OpName::data1];
-    let registers =
-        data.iter().filter_map(|&name| subject.named(name).filter(|operand| operand.reg().is_some()));
-    let mut in_agprs = registers.map(|operand| is_agpr(subject.function, operand));
-    if subject.has(Feature::GFX90A_INSTS) {
-        let first = in_agprs.next();
-        subject.require(in_agprs.all(|other| Some(other) == first), Rule::MixedDataFiles)
-    } else {
-        subject.require(!in_agprs.any(|agpr| agpr), Rule::AgprInMemory)
-    }
 }
 
 /// Where tuples are aligned, these operands are too, even if they are one dword.
@@ -98,13 +88,29 @@ fn check_image(subject: &Subject) -> Verdict {
     if let Some((first, end)) =
         opcode.operand_index(OpName::vaddr0).zip(resource).filter(|_| opcode.has_operand(OpName::dim))
     {
-        let given: i64 = (first..end).map(|index| subject.dwords_at(index)).sum();
-        // No tuple has 13 to 15 dwords.
-        let needed =
-            address_dwords(subject).map(|dwords| if dwords > 12 && end - first == 1 { 16 } else { dwords });
-        subject.require(needed.map(i64::from) == Some(given), Rule::ImageAddress)?;
+        let fits =
+            address_dwords(subject).is_some_and(|needed| holds_address(subject, first..end, needed.into()));
+        subject.require(fits, Rule::ImageAddress)?;
     }
     Ok(())
+}
+
+/// Whether the address `operands` are the right ones for `needed` dwords.
+fn holds_address(subject: &Subject, operands: Range<usize>, needed: i64) -> bool {
+    let hardware = subject.function.target.hardware();
+    let most = if subject.opcode.is(Encoding::VSAMPLE) {
+        hardware.nsa_max_size_with_sampler
+    } else {
+        hardware.nsa_max_size
+    };
+    let dwords: i64 = operands.clone().map(|index| subject.dwords_at(index)).sum();
+    match operands.len() {
+        // No tuple has 13 to 15 dwords.
+        1 => dwords == if needed > 12 { 16 } else { needed },
+        // The last operand is a tuple of all that remains.
+        _ if subject.has(Feature::PARTIAL_NSA_ENCODING) && needed > most.into() => dwords == needed,
+        count => count as i64 == needed,
+    }
 }
 
 /// The address dwords that the words of the opcode's name and the `dim` field call for.

@@ -60,7 +60,14 @@ pub(super) fn check(subject: &Subject) -> Verdict {
     }
     let reads_exec =
         |operand: &Operand| operand.reg().is_some_and(|reg| !reg.is_def() && reg.phys() == Some(Reg::EXEC));
-    let needs_exec = opcode.implicit_uses().contains(&Reg::EXEC) && !opcode.is(Encoding::SALU);
+    let one_lane = matches!(
+        opcode,
+        op::V_READLANE_B32 | op::V_WRITELANE_B32 | op::SI_SPILL_S32_TO_VGPR | op::SI_RESTORE_S32_FROM_VGPR
+    );
+    let needs_exec = match opcode.is(Encoding::VALU) {
+        true => !one_lane,
+        false => opcode.implicit_uses().contains(&Reg::EXEC) && !opcode.is(Encoding::SALU),
+    };
     subject.require(!needs_exec || operands[explicit.len()..].iter().any(reads_exec), Rule::MissingExec)
 }
 

@@ -39,8 +39,6 @@ pub enum Rule {
     PackedScalar,
     #[error("this processor can't load or store AGPRs")]
     AgprInMemory,
-    #[error("the data operands must be all VGPRs or all AGPRs")]
-    MixedDataFiles,
     #[error("a vector instruction must read EXEC")]
     MissingExec,
     #[error("this processor has no encoding for the opcode")]

@@ -21,9 +21,13 @@ fn read(cpu: &str, body: &str) -> Function {
 }
 
 pub fn assert_legal(function: &Function) {
-    let errors: Vec<_> = verify(function).iter().map(|violation| violation.to_error(function).message).collect();
+    let errors: Vec<_> =
+        verify(function).iter().map(|violation| violation.to_error(function).message).collect();
     assert!(errors.is_empty(), "{errors:#?}\n{}", body_text(function));
-    for inst in function.all_insts().filter(|&inst| matches!(function.opcode(inst), op::COPY | op::PHI | op::REG_SEQUENCE)) {
+    for inst in function
+        .all_insts()
+        .filter(|&inst| matches!(function.opcode(inst), op::COPY | op::PHI | op::REG_SEQUENCE))
+    {
         let (result, inputs) = function.operands(inst).split_first().unwrap();
         let downhill = is_scalar(function, *result) && inputs.iter().any(|&input| is_vector(function, input));
         assert!(!downhill, "a vector value flows into a scalar register\n{}", body_text(function));
@@ -37,7 +41,10 @@ fn check(cpu: &str, body: &str, expected: &str) -> Function {
     legalize(&mut function).unwrap();
     assert_legal(&function);
     let opcodes = function.all_insts().skip(4).map(|inst| function.opcode(inst));
-    let names: Vec<_> = opcodes.filter(|&opcode| !matches!(opcode, op::COPY | op::REG_SEQUENCE)).map(|opcode| opcode.name()).collect();
+    let names: Vec<_> = opcodes
+        .filter(|&opcode| !matches!(opcode, op::COPY | op::REG_SEQUENCE))
+        .map(|opcode| opcode.name())
+        .collect();
     assert_eq!(names, expected.split_whitespace().collect::<Vec<_>>(), "\n{}", body_text(&function));
     function
 }
@@ -93,7 +100,8 @@ fn operands_that_are_uniform_by_definition_take_the_first_lane() {
     check("gfx900", "%a:sreg_32 = COPY %lane\nS_NOP 0, implicit %a", "V_READFIRSTLANE_B32 S_NOP");
 }
 
-const DESCRIPTOR: &str = "%d:sgpr_128 = REG_SEQUENCE ?, %subreg.sub0, %s, %subreg.sub1, %s, %subreg.sub2, %t, %subreg.sub3\n";
+const DESCRIPTOR: &str =
+    "%d:sgpr_128 = REG_SEQUENCE ?, %subreg.sub0, %s, %subreg.sub1, %s, %subreg.sub2, %t, %subreg.sub3\n";
 const LOAD: &str = "%r:vgpr_32 = BUFFER_LOAD_DWORD_OFFSET %d, 0, 0, 0, 0\n";
 const PICK_PAIR: &str = "V_READFIRSTLANE_B32 V_READFIRSTLANE_B32 V_CMP_EQ_U64_e64";
 
@@ -175,7 +183,11 @@ fn phis_and_branches_follow_their_inputs() {
                   S_CBRANCH_SCC1 %bb.1
                 bb.2:
                   S_ENDPGM 0";
-    check("gfx900", body, "S_MOV_B32 V_MOV_B32_e32 PHI V_ADD_U32_e64 V_CMP_LT_U32_e64 S_AND_B64 S_CBRANCH_VCCNZ S_ENDPGM");
+    check(
+        "gfx900",
+        body,
+        "S_MOV_B32 V_MOV_B32_e32 PHI V_ADD_U32_e64 V_CMP_LT_U32_e64 S_AND_B64 S_CBRANCH_VCCNZ S_ENDPGM",
+    );
 }
 
 #[test]
@@ -193,7 +205,9 @@ fn sixteen_bit_values_move_between_dwords_and_halves() {
                 S_CMP_LT_F16 %sum, %s
                 %m:sreg_32 = COPY $scc
                 %e:sreg_32 = V_S_EXP_F16_e64 1, %h, 0, 0";
-    for (features, form) in [("+real-true16", "V_FMAC_F16_t16_e64"), ("-real-true16", "V_FMAC_F16_fake16_e64")] {
+    for (features, form) in
+        [("+real-true16", "V_FMAC_F16_t16_e64"), ("-real-true16", "V_FMAC_F16_fake16_e64")]
+    {
         let mut function = read_function(&format!("{INPUTS}{body}"), "gfx1201", features).unwrap();
         legalize(&mut function).unwrap();
         assert_legal(&function);
@@ -213,7 +227,10 @@ fn m0_is_set_only_when_it_changes() {
 #[test]
 fn refuses_what_it_cannot_make_right() {
     for (body, message) in [
-        ("%a:sreg_32 = S_ADD_I32 %lane, 1\n%b:sreg_32 = S_CSELECT_B32 1, 0", "its sources vary by lane, but its SCC can't"),
+        (
+            "%a:sreg_32 = S_ADD_I32 %lane, 1\n%b:sreg_32 = S_CSELECT_B32 1, 0",
+            "its sources vary by lane, but its SCC can't",
+        ),
         ("%s = S_MOV_B32 0", "is not in SSA form"),
     ] {
         let error = legalize(&mut read("gfx900", body)).unwrap_err();
@@ -226,7 +243,10 @@ fn single_instructions_and_chosen_roots() {
     let mut function = read("gfx900", "%r:vgpr_32 = V_AND_B32_e64 %s, %t\n%x:sreg_32 = S_NOT_B32 %lane");
     let [and, not] = function.all_insts().skip(4).collect::<Vec<_>>()[..] else { panic!() };
     let replacement = legalize_operands(&mut function, and).unwrap();
-    assert_eq!(replacement.iter().map(|&inst| function.opcode(inst)).collect::<Vec<_>>(), [op::COPY, op::V_AND_B32_e64]);
+    assert_eq!(
+        replacement.iter().map(|&inst| function.opcode(inst)).collect::<Vec<_>>(),
+        [op::COPY, op::V_AND_B32_e64]
+    );
     assert_eq!(legalize_with_move(&mut function, and, 1).unwrap().len(), 1);
     assert!(function.operands(and)[1..3].iter().all(|&source| is_vector(&function, source)));
     assert!(legalize_operands(&mut function, not).is_err());

@@ -61,7 +61,11 @@ fn literals_need_room() {
         ("gfx908", op::V_MFMA_F32_4X4X1F32_e64, 3, 0, false),
         ("gfx90a", op::V_MFMA_F32_4X4X1F32_e64, 3, 0, true),
     ] {
-        assert_eq!(is_constant_legal(&target(cpu), opcode, index, value), legal, "{opcode} {value:#x} on {cpu}");
+        assert_eq!(
+            is_constant_legal(&target(cpu), opcode, index, value),
+            legal,
+            "{opcode} {value:#x} on {cpu}"
+        );
     }
 }
 
@@ -82,7 +86,11 @@ fn the_constant_bus_widens_with_gfx10() {
 #[test]
 fn commuting_reverses_the_opcode_and_takes_modifiers_along() {
     for (cpu, before, after) in [
-        ("gfx900", "V_SUB_F32_e64 1, $vgpr1, 2, $sgpr0, 0, 0", Some("V_SUBREV_F32_e64 2, $sgpr0, 1, $vgpr1, 0, 0")),
+        (
+            "gfx900",
+            "V_SUB_F32_e64 1, $vgpr1, 2, $sgpr0, 0, 0",
+            Some("V_SUBREV_F32_e64 2, $sgpr0, 1, $vgpr1, 0, 0"),
+        ),
         ("gfx900", "V_AND_B32_e32 $vgpr1, $vgpr2", Some("V_AND_B32_e32 $vgpr2, $vgpr1")),
         ("gfx900", "V_AND_B32_e32 $sgpr0, $vgpr2", None),
         ("gfx600", "V_LSHLREV_B32_e32 $vgpr1, $vgpr2", Some("V_LSHL_B32_e32 $vgpr2, $vgpr1")),
@@ -139,11 +147,13 @@ fn opcodes_exist_by_generation() {
         (op::V_ADD_U32_e32, [false, false, true, true, true, true]),
         (op::V_MOV_B32_sdwa, [false, true, true, true, true, false]),
         (op::V_LSHL_B32_e32, [true, false, false, false, false, false]),
-        (op::V_MOV_B64_e32, [false, false, false, true, false, false]),
+        (op::S_MUL_U64, [false, false, false, false, false, true]),
     ] {
         assert_eq!(cpus.map(|target| opcode.exists_on(&target)), expected, "{opcode}");
     }
-    let dual = |opcode: amdgpu_passes::isa::Opcode, cpu| (opcode.can_be_vopd_x(&target(cpu)), opcode.can_be_vopd_y(&target(cpu)));
+    let dual = |opcode: amdgpu_passes::isa::Opcode, cpu| {
+        (opcode.can_be_vopd_x(&target(cpu)), opcode.can_be_vopd_y(&target(cpu)))
+    };
     assert_eq!(dual(op::V_MUL_F32_e32, "gfx1100"), (true, true));
     assert_eq!(dual(op::V_ADD_U32_e32, "gfx1100"), (false, true));
     assert_eq!(dual(op::V_MUL_F32_e32, "gfx1030"), (false, false));

@@ -35,7 +35,9 @@ const OPERATIONS: &[(&str, Meaning)] = &[
     ("%r = S_ADD_I32 %a, %b", |a, b| (a + b, None)),
     ("%r = S_SUB_I32 %a, %b", |a, b| (a.wrapping_sub(b), None)),
     ("%r = S_ADD_U32 %a, %b", |a, b| (a + b, Some((a + b) >> 32 != 0))),
-    ("%x:sreg_32 = S_SUB_U32 %b, %a\n%r = S_SUBB_U32 %a, %b", |a, b| (a.wrapping_sub(b + u64::from(b < a)), Some(a < b + u64::from(b < a)))),
+    ("%x:sreg_32 = S_SUB_U32 %b, %a\n%r = S_SUBB_U32 %a, %b", |a, b| {
+        (a.wrapping_sub(b + u64::from(b < a)), Some(a < b + u64::from(b < a)))
+    }),
     ("S_CMP_EQ_U32 0, 0\n%r = S_ADDC_U32 %a, %b", |a, b| (a + b + 1, Some((a + b + 1) >> 32 != 0))),
     ("%R = S_ADD_U64_PSEUDO %A, %B", |a, b| (a.wrapping_add(b), None)),
     ("%R = S_SUB_U64_PSEUDO %A, %B", |a, b| (a.wrapping_sub(b), None)),
@@ -74,7 +76,9 @@ const OPERATIONS: &[(&str, Meaning)] = &[
     ("%r = S_PACK_LH_B32_B16 %a, %b", |a, b| (a & 0xffff | b & !0xffff, None)),
     ("%r = S_PACK_HL_B32_B16 %a, %b", |a, b| (a >> 16 | b << 16, None)),
     ("%r = S_PACK_HH_B32_B16 %a, %b", |a, b| (a >> 16 | b & !0xffff, None)),
-    ("S_CMP_LT_I32 %a, %b\n%r = S_CSELECT_B32 %a, 1000", |a, b| (if signed(a) < signed(b) { a } else { 1000 }, Some(signed(a) < signed(b)))),
+    ("S_CMP_LT_I32 %a, %b\n%r = S_CSELECT_B32 %a, 1000", |a, b| {
+        (if signed(a) < signed(b) { a } else { 1000 }, Some(signed(a) < signed(b)))
+    }),
     ("S_CMP_LG_U64 %A, %B\n%R = S_CSELECT_B64 %B, -3", |a, b| (if a != b { b } else { !2 }, Some(a != b))),
     ("S_BITCMP0_B32 %a, %b\n%r = S_MOV_B32 %a", |a, b| (a, Some(a >> (b % 32) & 1 == 0))),
 ];
@@ -87,7 +91,9 @@ fn run(function: &Function, a: u64, b: u64) -> (u64, u64) {
         let value = |operand: &Operand| match *operand {
             Operand::Reg(reg) => match (reg.virt(), reg.sub) {
                 (Some(reg), sub) if sub.is_whole() => values[&reg],
-                (Some(reg), sub) => values[&reg] >> (16 * sub.first_half()) & ((1 << (16 * sub.halves())) - 1),
+                (Some(reg), sub) => {
+                    values[&reg] >> (16 * sub.first_half()) & ((1 << (16 * sub.halves())) - 1)
+                }
                 _ if reg.phys().is_some_and(Reg::is_vector) => a,
                 _ => b,
             },
@@ -109,7 +115,11 @@ fn run(function: &Function, a: u64, b: u64) -> (u64, u64) {
                     let bits = function.target.class(facts.class(&function.target)?).bits();
                     Some(value(operand) & (u64::MAX >> (64 - bits)))
                 });
-                let name = opcode.name().trim_end_matches("_e32").trim_end_matches("_e64").trim_end_matches("_pseudo");
+                let name = opcode
+                    .name()
+                    .trim_end_matches("_e32")
+                    .trim_end_matches("_e64")
+                    .trim_end_matches("_pseudo");
                 operate(name, &sources.chain([0; 2]).collect::<Vec<_>>())
             }
         };
@@ -177,11 +187,22 @@ fn vector_code_computes_the_scalar_result() {
     let mut rng = fastrand::Rng::with_seed(1);
     let edges = [0, 1, 31, 32, 0x8000_0000, 0xffff_ffff, 1 << 32, 1 << 63, u64::MAX];
     let values: Vec<u64> = edges.into_iter().chain((0..5).map(|_| rng.u64(..))).collect();
-    let targets = [("gfx600", ""), ("gfx803", ""), ("gfx942", ""), ("gfx1030", ""), ("gfx1201", "+real-true16"), ("gfx1250", "")];
+    let targets = [
+        ("gfx600", ""),
+        ("gfx803", ""),
+        ("gfx942", ""),
+        ("gfx1030", ""),
+        ("gfx1201", "+real-true16"),
+        ("gfx1250", ""),
+    ];
     let mut tried = [false; OPERATIONS.len()];
     for (cpu, features) in targets {
         for (&(code, meaning), tried) in OPERATIONS.iter().zip(&mut tried) {
-            let (result, class, sink) = if code.contains("%R") { ("%R", "sreg_64", "$vgpr0_vgpr1") } else { ("%r", "sreg_32", "$vgpr0") };
+            let (result, class, sink) = if code.contains("%R") {
+                ("%R", "sreg_64", "$vgpr0_vgpr1")
+            } else {
+                ("%r", "sreg_32", "$vgpr0")
+            };
             let scc = if meaning(0, 0).1.is_some() { "S_CSELECT_B32 1, 0" } else { "COPY %a" };
             let body = format!(
                 "%A:sreg_64 = COPY $vgpr0_vgpr1\n%B:sreg_64 = COPY $sgpr4_sgpr5
@@ -193,20 +214,33 @@ fn vector_code_computes_the_scalar_result() {
             // Some exist on paper in a family before the processors that have them.
             let needs_gfx9 = code.contains("S_PACK") || code.contains("S_LSHL3");
             let exists = function.all_insts().all(|inst| function.opcode(inst).exists_on(&function.target));
-            if !exists || (needs_gfx9 || code.contains("S_CMP_LG_U64")) && ["gfx600", "gfx803"].contains(&cpu) {
+            if !exists || (needs_gfx9 || code.contains("S_CMP_LG_U64")) && ["gfx600", "gfx803"].contains(&cpu)
+            {
                 continue;
             }
             *tried = true;
             legalize(&mut function).unwrap();
             assert_legal(&function);
             let text = body_text(&function);
-            assert!(function.all_insts().any(|inst| function.opcode(inst).is(Encoding::VALU)) || code.contains("S_PACK"), "{text}");
+            assert!(
+                function.all_insts().any(|inst| function.opcode(inst).is(Encoding::VALU))
+                    || code.contains("S_PACK"),
+                "{text}"
+            );
             let narrow = |value: u64, wide: bool| if wide { value } else { value & 0xffff_ffff };
             for (&a, &b) in values.iter().flat_map(|a| values.iter().map(move |b| (a, b))) {
-                let (expected, condition) = meaning(narrow(a, code.contains("%A")), narrow(b, code.contains("%B")));
+                let (expected, condition) =
+                    meaning(narrow(a, code.contains("%A")), narrow(b, code.contains("%B")));
                 let (value, flag) = run(&function, a, b);
-                assert_eq!(value, narrow(expected, result == "%R"), "{code} of {a:#x}, {b:#x} on {cpu}\n{text}");
-                assert!(condition.is_none_or(|set| flag == u64::from(set)), "SCC of {code} of {a:#x}, {b:#x} on {cpu}\n{text}");
+                assert_eq!(
+                    value,
+                    narrow(expected, result == "%R"),
+                    "{code} of {a:#x}, {b:#x} on {cpu}\n{text}"
+                );
+                assert!(
+                    condition.is_none_or(|set| flag == u64::from(set)),
+                    "SCC of {code} of {a:#x}, {b:#x} on {cpu}\n{text}"
+                );
             }
         }
     }

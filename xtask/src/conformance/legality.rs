@@ -37,7 +37,8 @@ pub fn legalize(root: &Path) -> Result<String> {
             return Ok(());
         }
         let legal = case.ours(&cut, &["--run-pass", "legalize"])?;
-        let up_to_allocation = ["-x=mir", "-verify-machineinstrs", "-start-after=si-fix-sgpr-copies", "-stop-before=greedy,0"];
+        let up_to_allocation =
+            ["-x=mir", "-verify-machineinstrs", "-start-after=si-fix-sgpr-copies", "-stop-before=greedy,0"];
         let scheduled = case.llc(&up_to_allocation, &legal)?;
         filter(Command::new(case.tool).args(["verify", "-"]), &scheduled)?;
         let assembly = case.lowered(&scheduled, super::cases::FULL)?;
@@ -50,24 +51,30 @@ pub fn legalize(root: &Path) -> Result<String> {
 pub fn verify(root: &Path) -> Result<String> {
     let (tool, sampler) = (tool::build(root, "dev")?, Sampler::new(root)?);
     let totals = std::sync::Mutex::new((0, 0));
-    check_all(&PROCESSORS, |(cpu, _)| cpu.to_string(), |&(cpu, mode)| {
-        let mut insts = sampler.instructions(mode, SAMPLES_PER_PROCESSOR);
-        // llc's verifier doesn't ask whether the processor has the opcode.
-        let mut verdicts = our_verdicts(&tool, cpu, &insts)?.into_iter();
-        insts.retain(|_| verdicts.next().flatten().is_none_or(|rule| rule != "NotOnTarget"));
-        let (ours, llvm) = (our_verdicts(&tool, cpu, &insts)?, llvm_verdicts(cpu, &insts)?);
-        let mut differences = BTreeMap::new();
-        for ((inst, ours), llvm) in insts.iter().zip(&ours).zip(&llvm).filter(|((_, a), b)| a.is_some() != b.is_some()) {
-            differences.entry((ours, llvm)).or_insert((0, inst)).0 += 1;
-        }
-        let lines = differences.iter().map(|((ours, llvm), (count, inst))| {
-            format!("\n    {count} where we say {ours:?} and llc {llvm:?}, such as {inst}")
-        });
-        ensure!(differences.is_empty(), "{}", lines.collect::<String>());
-        let mut totals = totals.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        *totals = (totals.0 + insts.len(), totals.1 + ours.iter().flatten().count());
-        Ok(())
-    })?;
+    check_all(
+        &PROCESSORS,
+        |(cpu, _)| cpu.to_string(),
+        |&(cpu, mode)| {
+            let mut insts = sampler.instructions(mode, SAMPLES_PER_PROCESSOR);
+            // llc's verifier doesn't ask whether the processor has the opcode.
+            let mut verdicts = our_verdicts(&tool, cpu, &insts)?.into_iter();
+            insts.retain(|_| verdicts.next().flatten().is_none_or(|rule| rule != "NotOnTarget"));
+            let (ours, llvm) = (our_verdicts(&tool, cpu, &insts)?, llvm_verdicts(cpu, &insts)?);
+            let mut differences = BTreeMap::new();
+            for ((inst, ours), llvm) in
+                insts.iter().zip(&ours).zip(&llvm).filter(|((_, a), b)| a.is_some() != b.is_some())
+            {
+                differences.entry((ours, llvm)).or_insert((0, inst)).0 += 1;
+            }
+            let lines = differences.iter().map(|((ours, llvm), (count, inst))| {
+                format!("\n    {count} where we say {ours:?} and llc {llvm:?}, such as {inst}")
+            });
+            ensure!(differences.is_empty(), "{}", lines.collect::<String>());
+            let mut totals = totals.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+            *totals = (totals.0 + insts.len(), totals.1 + ours.iter().flatten().count());
+            Ok(())
+        },
+    )?;
     let (all, illegal) = totals.into_inner()?;
     Ok(format!("{all} instructions on {} processors, {illegal} of them illegal", PROCESSORS.len()))
 }
@@ -93,7 +100,8 @@ fn our_verdicts(tool: &Path, cpu: &str, insts: &[String]) -> Result<Vec<Option<S
     let text = complaints(Command::new(tool).args(["verify", "--mcpu", cpu]), insts)?;
     for message in text.split("error: ").skip(1) {
         let rule = message.lines().next().and_then(|title| title.strip_suffix(']')?.rsplit_once('['));
-        let line = message.split(".mir:").nth(1).and_then(|place| place.split(':').next()?.parse::<usize>().ok());
+        let line =
+            message.split(".mir:").nth(1).and_then(|place| place.split(':').next()?.parse::<usize>().ok());
         let ((_, rule), line) = rule.zip(line).with_context(|| format!("verify failed: {message}"))?;
         verdicts[(line - HEADER.lines().count() - 1) / 2] = Some(rule.to_owned());
     }
@@ -102,11 +110,18 @@ fn our_verdicts(tool: &Path, cpu: &str, insts: &[String]) -> Result<Vec<Option<S
 
 fn llvm_verdicts(cpu: &str, insts: &[String]) -> Result<Vec<Option<String>>> {
     let mut verdicts = vec![None; insts.len()];
-    let arguments = ["-mtriple=amdgcn-amd-amdhsa", &format!("-mcpu={cpu}"), "-run-pass=none", "-filetype=null"];
-    let text = complaints(Command::new("llc-22").args(arguments).env("LLVM_DISABLE_SYMBOLIZATION", "1"), insts)?;
-    ensure!(text.contains(" machine code errors."), "llc failed: {}", &text[text.len().saturating_sub(600)..]);
+    let arguments =
+        ["-mtriple=amdgcn-amd-amdhsa", &format!("-mcpu={cpu}"), "-run-pass=none", "-filetype=null"];
+    let text =
+        complaints(Command::new("llc-22").args(arguments).env("LLVM_DISABLE_SYMBOLIZATION", "1"), insts)?;
+    ensure!(
+        text.contains(" machine code errors."),
+        "llc failed: {}",
+        &text[text.len().saturating_sub(600)..]
+    );
     for message in text.split("*** Bad machine code: ").skip(1) {
-        let block = message.split("%bb.").nth(1).and_then(|rest| rest.split(' ').next()?.parse::<usize>().ok());
+        let block =
+            message.split("%bb.").nth(1).and_then(|rest| rest.split(' ').next()?.parse::<usize>().ok());
         let verdict = &mut verdicts[block.with_context(|| format!("llc names no block: {message}"))?];
         verdict.get_or_insert_with(|| message.split(" ***").next().unwrap_or_default().to_owned());
     }

@@ -137,15 +137,28 @@ fn describe_traits(opcode: &LlvmOpcode) -> Traits {
     encoding.set(Encoding::VOPD, opcode.dual);
     encoding.set(Encoding::NSA, opcode.name.contains("_nsa_"));
     let families = |bits: &[u8]| Families::from_bits_truncate(bits.iter().map(|bit| 1 << bit).sum());
+    let flags = Flags::from_bits_truncate(opcode.flags);
+    let encoded_in =
+        if flags.contains(Flags::PSEUDO) { families(&opcode.families) } else { named_family(&opcode.name) };
     Traits {
-        flags: flag_names(Flags::from_bits_truncate(opcode.flags)),
+        flags: flag_names(flags),
         encoding: flag_names(encoding),
         size: opcode.size,
         uses: opcode.uses.clone(),
         defs: opcode.defs.clone(),
-        only_in: Some(families(&opcode.families)).filter(|set| !set.is_all()).map(flag_names),
+        only_in: Some(encoded_in).filter(|set| !set.is_all()).map(flag_names),
         dual_x: flag_names(families(&opcode.dual_x)),
         dual_y: flag_names(families(&opcode.dual_y)),
+    }
+}
+
+/// An opcode that is itself an encoding ends in the name of its family.
+fn named_family(name: &str) -> Families {
+    match name.rsplit('_').next().unwrap_or_default() {
+        "ILLEGAL" => Families::all(),
+        "si" | "ci" => Families::GFX6,
+        "vi" => Families::GFX8,
+        suffix => Families::from_name(&suffix.to_uppercase()).unwrap_or(Families::GFX6 | Families::GFX8),
     }
 }
 

@@ -32,21 +32,44 @@ pub struct Sampler {
 
 /// Inline constants of each type, their neighbours, and literals.
 const CONSTANTS: [i64; 16] = [
-    0, 64, 65, -16, -17, 0x3c00, 0x3f80, 0x3118, 0xfff0, 0x3c00_3c00, 0x3f80_0000, 0x3e22_f983, 0xffff_fff0,
-    0x1234_5678, 0x3ff0_0000_0000_0000, 0x4059_0000_0000_0000,
+    0,
+    64,
+    65,
+    -16,
+    -17,
+    0x3c00,
+    0x3f80,
+    0x3118,
+    0xfff0,
+    0x3c00_3c00,
+    0x3f80_0000,
+    0x3e22_f983,
+    0xffff_fff0,
+    0x1234_5678,
+    0x3ff0_0000_0000_0000,
+    0x4059_0000_0000_0000,
 ];
 
 impl Sampler {
     pub fn new(root: &Path) -> Result<Self> {
-        const FORMAT_BITS: Encoding = Encoding::from_bits_truncate(u32::MAX as u64).union(Encoding::MAI).union(Encoding::WMMA);
+        const FORMAT_BITS: Encoding =
+            Encoding::from_bits_truncate(u32::MAX as u64).union(Encoding::MAI).union(Encoding::WMMA);
         let description = super::read_description(root)?;
         let mut formats = BTreeMap::<u64, Vec<Opcode>>::new();
         for (shape, groups) in description.shapes.iter().map(|shape| &shape.opcodes).enumerate() {
             for (&traits, names) in groups {
                 let facts = &description.traits[&traits];
-                let (flags, encoding): (Flags, Encoding) = (parse_flags(&facts.flags)?, parse_flags(&facts.encoding)?);
-                let is_encoded = facts.only_in.is_some() || encoding.intersects(Encoding::IMAGE | Encoding::VOPD);
-                if is_encoded && !flags.intersects(Flags::TERMINATOR | Flags::CALL | Flags::VARIADIC) {
+                let (flags, encoding): (Flags, Encoding) =
+                    (parse_flags(&facts.flags)?, parse_flags(&facts.encoding)?);
+                // llc doesn't count the first of two constants against the one literal.
+                let has_two_constants = description.shapes[shape]
+                    .operands
+                    .iter()
+                    .any(|key| description.operands[key].name.as_deref() == Some("immX"));
+                if facts.only_in.is_some()
+                    && !has_two_constants
+                    && !flags.intersects(Flags::TERMINATOR | Flags::CALL | Flags::VARIADIC)
+                {
                     let opcodes = expand(names).into_iter().map(|name| Opcode { name, shape, traits });
                     formats.entry((encoding & FORMAT_BITS).bits()).or_default().extend(opcodes);
                 }
@@ -56,14 +79,16 @@ impl Sampler {
     }
 
     pub fn instructions(&self, mode: Mode, count: usize) -> Vec<String> {
-        let mut draw = Draw { rng: Rng::with_seed(mode as u64), mode, next_vreg: 0, virtual_registers: false };
+        let mut draw =
+            Draw { rng: Rng::with_seed(mode as u64), mode, next_vreg: 0, virtual_registers: false };
         (0..count).filter_map(|_| self.instruction(&mut draw)).collect()
     }
 
     fn instruction(&self, draw: &mut Draw) -> Option<String> {
         let format = draw.rng.choice(&self.formats)?;
         let opcode = draw.rng.choice(format)?;
-        let (shape, traits) = (&self.description.shapes[opcode.shape], &self.description.traits[&opcode.traits]);
+        let (shape, traits) =
+            (&self.description.shapes[opcode.shape], &self.description.traits[&opcode.traits]);
         let defs = usize::from(shape.defs);
         // Half of the instructions get one operand that is drawn with no regard for its place.
         let wild = draw.rng.usize(..=2 * shape.operands.len());
@@ -84,8 +109,13 @@ impl Sampler {
         let implicit_defs = traits.defs.iter().map(|reg| format!("implicit-def ${reg}"));
         texts.extend(implicit_defs.chain(traits.uses.iter().map(|reg| format!("implicit ${reg}"))));
         let results = if defs == 0 { String::new() } else { texts[..defs].join(", ") + " = " };
-        let accesses = [("MAY_LOAD", "load "), ("MAY_STORE", "store ")].map(|(flag, word)| if traits.flags.contains(flag) { word } else { "" });
-        let memory = if accesses == ["", ""] || draw.rng.u8(..30) == 0 { String::new() } else { format!(" :: ({}(s32))", accesses.concat()) };
+        let accesses = [("MAY_LOAD", "load "), ("MAY_STORE", "store ")]
+            .map(|(flag, word)| if traits.flags.contains(flag) { word } else { "" });
+        let memory = if accesses == ["", ""] || draw.rng.u8(..30) == 0 {
+            String::new()
+        } else {
+            format!(" :: ({}(s32))", accesses.concat())
+        };
         Some(format!("{results}{} {}{memory}", opcode.name, texts[defs..].join(", ")))
     }
 }
@@ -118,7 +148,11 @@ impl Draw {
         let file = char::from(*self.rng.choice(files.as_bytes())?);
         let bits = if wild && self.rng.u8(..4) == 0 { self.rng.choice([32, 64, 128])? } else { bits };
         let bits = if file == 'v' { bits } else { bits.max(32) };
-        Some(if self.virtual_registers { self.vreg(file, bits, is_def, wild) } else { self.physical(file, bits, wild) })
+        Some(if self.virtual_registers {
+            self.vreg(file, bits, is_def, wild)
+        } else {
+            self.physical(file, bits, wild)
+        })
     }
 
     fn field(&mut self, operand: &Operand) -> i64 {
@@ -141,18 +175,22 @@ impl Draw {
     fn physical(&mut self, file: char, bits: u16, wild: bool) -> String {
         match (file, bits) {
             (_, 16) => format!("$vgpr{}_hi16", self.rng.u16(120..130)),
-            ('s', 32) if self.rng.u8(..4) == 0 => ["$m0", "$vcc_lo", "$exec_lo", "$sgpr_null"][self.rng.usize(..4)].into(),
+            ('s', 32) if self.rng.u8(..4) == 0 => {
+                ["$m0", "$vcc_lo", "$exec_lo", "$sgpr_null"][self.rng.usize(..4)].into()
+            }
             ('s', 64) if self.rng.u8(..4) == 0 => ["$vcc", "$exec"][self.rng.usize(..2)].into(),
             _ => {
                 let first = 4 * self.rng.u16(..3) + u16::from(wild && file != 's' && self.rng.bool());
-                let names: Vec<_> = (first..first + bits / 32).map(|index| format!("{file}gpr{index}")).collect();
+                let names: Vec<_> =
+                    (first..first + bits / 32).map(|index| format!("{file}gpr{index}")).collect();
                 format!("${}", names.join("_"))
             }
         }
     }
 
     fn vreg(&mut self, file: char, bits: u16, is_def: bool, wild: bool) -> String {
-        let aligned = if wild { self.rng.bool() } else { matches!(self.mode, Mode::Aligned | Mode::AlignedWithAgprs) };
+        let aligned =
+            if wild { self.rng.bool() } else { matches!(self.mode, Mode::Aligned | Mode::AlignedWithAgprs) };
         let is_part = !is_def && matches!(bits, 32 | 64) && self.rng.u8(..4) == 0;
         let part = match (is_part, bits) {
             (false, _) => "",

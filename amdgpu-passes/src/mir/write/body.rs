@@ -8,7 +8,7 @@ use crate::ir::{
 };
 use crate::mir::keys::{BANKS, INST_FLAGS, word_for};
 use crate::mir::read::implied_successors;
-use crate::mir::repair::{OperandRepairs, readable_annotations};
+use crate::mir::repair::{OperandRepairs, is_unreadable_lifetime, readable_annotations};
 use amdgpu_opcodes::{Flags, Opcode, OperandKind};
 use amdgpu_regs::{Reg, RegSet};
 use cranelift_entity::SecondaryMap;
@@ -69,6 +69,9 @@ impl<'a> BodyWriter<'a> {
             self.block_head(position, block, &mut out.text);
             let (insts, mut in_bundle) = (&function[block].insts, false);
             for (index, &inst) in insts.iter().enumerate() {
+                if self.repairs.is_some() && is_unreadable_lifetime(function, inst) {
+                    continue;
+                }
                 let text = &mut out.text;
                 text.push_str(&"      "[..self.indent.len() + if in_bundle { 4 } else { 2 }]);
                 self.inst(inst, text);
