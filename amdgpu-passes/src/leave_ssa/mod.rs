@@ -3,8 +3,9 @@
 //! Needs selected code with legal operands, whose divergent control flow is structured by `SI_IF`,
 //! `SI_ELSE`, `SI_LOOP` and `SI_END_CF`. Guarantees the form that the allocator reads: mask code in
 //! place of those pseudos, and copies and partial definitions in place of phis, tuples and ties.
-//! It removes no copy, since the allocator does that as it assigns registers.
+//! Copies of whole registers are merged away where that is safe; the allocator sees to the rest.
 
+mod coalesce;
 mod masks;
 mod phis;
 mod tuples;
@@ -30,6 +31,7 @@ pub fn leave_ssa(function: &mut Function) -> Result<()> {
     let restores = masks::expand(function)?;
     phis::eliminate(function, &restores)?;
     tuples::expand(function)?;
+    coalesce::coalesce(function);
     function.properties.remove(Properties::IS_SSA);
     function.properties.insert(Properties::NO_PHIS);
     Ok(())

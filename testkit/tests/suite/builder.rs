@@ -70,6 +70,12 @@ fn the_example_counts_collatz_sequences() {
 }
 
 #[test]
+fn the_array_of_the_example_stays_in_its_registers() {
+    let (_, report) = lower(&example::collatz(target("gfx1100")).unwrap(), &Options::default()).unwrap();
+    assert!(report.registers.vgprs <= 14 && report.spills.moves <= 10, "{report:?}");
+}
+
+#[test]
 fn arrays_take_constant_uniform_and_divergent_indices() {
     for processor in PROCESSORS {
         let function = kernel(processor, |b, id| {
@@ -137,7 +143,8 @@ fn a_tied_source_outlives_its_instruction() {
     leave_ssa(&mut function).unwrap();
     let fmac = function.all_insts().find(|&inst| function.opcode(inst) == op::V_FMAC_F32_e64).unwrap();
     let tied = function.reg_operands(fmac).find(|reg| reg.tied_def.is_some()).unwrap();
-    assert_eq!(tied.virt(), sum.operand().virt());
+    assert_eq!(tied.virt(), function.operands(fmac)[0].virt());
+    assert_ne!(tied.virt(), y.operand().virt());
     assert_eq!(
         trial(&function, &Options::default(), Settings::default()).unwrap().runs.before.defined_share(),
         1.0
