@@ -115,6 +115,13 @@ impl InputArgs {
         self.parse(Contents::read(path)?)
     }
 
+    /// Like [`load`](Self::load), but refuses MIR of another stage than the allocator's.
+    pub fn load_unallocated(&self, path: &Path) -> Result<Input> {
+        let input = self.load(path)?;
+        mir::expect_allocator_input(&input.module).map_err(|error| input.diagnose(error))?;
+        Ok(input)
+    }
+
     pub fn parse(&self, contents: Contents) -> Result<Input> {
         let options = ReadOptions {
             cpu: self.cpu_for(contents.path).map(Into::into),

@@ -74,19 +74,18 @@ struct FileReport<'a> {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let outputs = args.outputs()?;
-    let report_file = args.report.as_deref().map(Pending::create).transpose()?;
     let ([path], [output]) = (&args.files[..], &outputs[..]) else {
-        return run_many(args, &outputs, report_file);
+        return run_many(args, &outputs);
     };
     let Lowered { report, output } = args.lower_file(path, output.as_deref())?;
-    let report_file = report_file.map(|file| with_json(file, &report)).transpose()?;
+    let report_file = args.report.as_deref().map(|path| json_file(path, &report)).transpose()?;
     output.into_iter().chain(report_file).try_for_each(Pending::commit)?;
     args.print_summary(report.functions.iter().map(|function| (function.name.clone(), function)))?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// A file that fails doesn't stop the others.
-fn run_many(args: &Args, outputs: &[Option<PathBuf>], report_file: Option<Pending>) -> Result<ExitCode> {
+fn run_many(args: &Args, outputs: &[Option<PathBuf>]) -> Result<ExitCode> {
     let progress = indicatif::ProgressBar::new(args.files.len() as u64);
     if args.quiet {
         progress.set_draw_target(indicatif::ProgressDrawTarget::hidden());
@@ -117,11 +116,16 @@ fn run_many(args: &Args, outputs: &[Option<PathBuf>], report_file: Option<Pendin
         outcomes.len() - reports.len(),
         outcomes.len()
     );
-    report_file.map(|file| with_json(file, &reports)?.commit()).transpose()?;
+    args.report.as_deref().map(|path| json_file(path, &reports)?.commit()).transpose()?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn with_json(mut file: Pending, value: &impl serde::Serialize) -> Result<Pending> {
+fn is_folder(path: &Path) -> bool {
+    path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator)
+}
+
+fn json_file(path: &Path, value: &impl serde::Serialize) -> Result<Pending> {
+    let mut file = Pending::create(path)?;
     file.write((serde_json::to_string_pretty(value)? + "\n").as_bytes());
     file.check().map(|()| file)
 }
@@ -138,7 +142,7 @@ impl Args {
             (None, _) if self.emit.is_none() => return Ok(vec![None; self.files.len()]),
             (None, [only]) if is_pipe(only) => return Ok(vec![Some(only.clone())]),
             (None, _) => Path::new(""),
-            (Some(path), [_]) if !path.is_dir() => return Ok(vec![Some(path.clone())]),
+            (Some(path), [_]) if !is_folder(path) => return Ok(vec![Some(path.clone())]),
             (Some(path), _) if is_pipe(path) => bail!("several inputs need a folder after -o"),
             (Some(path), _) => {
                 std::fs::create_dir_all(path)
@@ -157,9 +161,12 @@ impl Args {
     }
 
     fn lower_file(&self, path: &Path, output: Option<&Path>) -> Result<Lowered> {
-        let mut output = output.map(Pending::create).transpose()?;
         let start = Instant::now();
-        let mut input = self.input.load(path)?;
+        let mut input = if self.run_pass.is_empty() {
+            self.input.load_unallocated(path)?
+        } else {
+            self.input.load(path)?
+        };
         let read_seconds = start.elapsed().as_secs_f64();
 
         let exit = if self.stop_after.is_some() { Exit::Regalloc } else { Exit::Full };
@@ -170,22 +177,30 @@ impl Args {
         let mut report = report.map_err(|error| input.diagnose(error))?;
 
         let start = Instant::now();
-        if let Some(file) = &mut output {
-            match self.emit() {
-                Emit::Mir => mir::write_pieces(&input.module, &WriteOptions::default(), |piece| {
-                    file.write(piece.as_bytes())
-                })
-                .map_err(|error| input.diagnose(error))?,
-                emit => file.write(&finish::finish(&input, &report, exit, emit, &self.input)?),
-            }
-            file.check()?;
-        }
+        let output = output.map(|path| self.write(&input, &report, exit, path)).transpose()?;
         (report.seconds.read, report.seconds.write) = (read_seconds, start.elapsed().as_secs_f64());
         if self.files.len() == 1 {
             // The process is about to end, which frees it faster.
             std::mem::forget(input);
         }
         Ok(Lowered { report, output })
+    }
+
+    /// The file is made only when llc is done, so that an interrupted run leaves nothing behind.
+    fn write(&self, input: &Input, report: &Report, exit: Exit, path: &Path) -> Result<Pending> {
+        let finished = match self.emit() {
+            Emit::Mir => None,
+            emit => Some(finish::finish(input, report, exit, emit, &self.input)?),
+        };
+        let mut file = Pending::create(path)?;
+        match finished {
+            Some(bytes) => file.write(&bytes),
+            None => mir::write_pieces(&input.module, &WriteOptions::default(), |piece| {
+                file.write(piece.as_bytes())
+            })
+            .map_err(|error| input.diagnose(error))?,
+        }
+        file.check().map(|()| file)
     }
 
     fn run_passes(&self, input: &mut Input) -> amdgpu_passes::Result<Report> {
@@ -223,8 +238,7 @@ impl Args {
         }
         let implied_pipe =
             self.output.is_none() && self.emit.is_some() && self.files.iter().all(|path| is_pipe(path));
-        let names_stdout = |path: &PathBuf| is_pipe(path) || path == Path::new("/dev/stdout");
-        if implied_pipe || self.output.iter().chain(&self.report).any(names_stdout) {
+        if implied_pipe || self.output.iter().chain(&self.report).any(|path| output::is_stdout(path)) {
             _ = std::io::stderr().write_all(table::render(&rows).as_bytes());
             return Ok(());
         }

@@ -22,6 +22,10 @@ enum Target {
     Stdout,
 }
 
+pub fn is_stdout(path: &Path) -> bool {
+    is_pipe(path) || path == Path::new("/dev/stdout")
+}
+
 impl Pending {
     /// Starts writing `path`; `-` is standard output.
     pub fn create(path: &Path) -> Result<Self> {
@@ -30,7 +34,7 @@ impl Pending {
 
     fn open(path: &Path) -> io::Result<Self> {
         let pending = |path: PathBuf, target| Ok(Self { path, target, outcome: Ok(()) });
-        if is_pipe(path) {
+        if is_stdout(path) {
             return pending(path.into(), Target::Stdout);
         }
         let mut builder = tempfile::Builder::new();

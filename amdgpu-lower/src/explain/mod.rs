@@ -40,7 +40,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         .ok()
         .is_some_and(|output| args.file.canonicalize().is_ok_and(|file| file == output));
     anyhow::ensure!(!same_file, "{} is the input; it would be overwritten", args.output.display());
-    let input = args.input.load(&args.file)?;
+    let input = args.input.load_unallocated(&args.file)?;
     let explanation = amdgpu_passes::explain::explain(&input.module, &args.control.options())
         .map_err(|error| input.diagnose(error))?;
     let named = |extension: &str| {

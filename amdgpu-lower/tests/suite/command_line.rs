@@ -114,6 +114,26 @@ fn a_failure_names_its_line_and_leaves_the_outputs_alone() {
 }
 
 #[test]
+fn mir_of_another_stage_is_refused() {
+    let folder = folder();
+    succeeds(&folder, "in.mir --stop-after regalloc -o allocated.mir");
+    let message = fails(&folder, "allocated.mir");
+    assert!(message.contains("already allocated") && message.contains("allocated.mir:"), "{message}");
+
+    let early = |line: &str| {
+        let ir = "--- |\n  ; ModuleID = 'f.ll'\n  define void @f() { ret void }\n...\n";
+        write(
+            &folder,
+            "early.gfx900.mir",
+            format!("{ir}---\nname: f\nisSSA: true\nbody: |\n  {line}\n...\n"),
+        );
+        fails(&folder, "early.gfx900.mir")
+    };
+    assert!(early("%0:_(s32) = G_IMPLICIT_DEF").contains("before instruction selection"));
+    assert!(early("%0:vgpr_32 = IMPLICIT_DEF").contains("still in SSA form"));
+}
+
+#[test]
 fn a_huge_file_is_refused_unread() {
     let folder = folder();
     fs::File::create(folder.path().join("huge.mir")).unwrap().set_len((1 << 30) + 1).unwrap();

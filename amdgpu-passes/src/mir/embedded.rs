@@ -8,6 +8,9 @@ use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::ops::Range;
 
+/// MIR states no version, but llc always prints its own data layout, and LLVM 22's begins with `e-m:e`.
+const OLD_DATA_LAYOUT: &str = "target datalayout = \"e-p:64:64-p1:";
+
 /// The LLVM IR of a MIR file: the declarations that the machine code refers to.
 #[derive(Debug)]
 pub struct EmbeddedIr {
@@ -85,6 +88,12 @@ impl EmbeddedIr {
                     let number = number
                         .map_err(|_| Error::at(start, "expected `attributes #N = { ... }` on one line"))?;
                     ir.groups.insert(number, start + head.len() + 1);
+                }
+                b't' if text[start..].starts_with(OLD_DATA_LAYOUT) && ir.is_from_llc() => {
+                    return Err(Error::at(
+                        start,
+                        "an older llc printed this file; this reads the MIR of LLVM 22 only",
+                    ));
                 }
                 b't' if text[start..].starts_with("target triple") => {
                     let triple = line().split('"').nth(1).unwrap_or_default();

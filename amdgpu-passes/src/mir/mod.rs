@@ -21,6 +21,7 @@ mod keys;
 mod read;
 mod repair;
 mod source;
+mod stage;
 mod write;
 mod yaml;
 
@@ -29,4 +30,5 @@ pub(crate) use embedded::unquote;
 pub use read::{MAX_OPERANDS, ReadOptions, read, read_function};
 pub use repair::named_barrier_counts;
 pub use source::{MAX_BYTES, Source};
+pub use stage::expect_allocator_input;
 pub use write::{WriteOptions, body_text, inst_text, write, write_pieces};

@@ -247,6 +247,11 @@ fn faults_in_a_header_have_their_line_and_cause() {
             "hasEHCatchret: false",
             "45: unknown key `hasEHCatchret`; this reads the MIR of LLVM 22 only",
         ),
+        (
+            "triple = \"amdgcn-amd-amdhsa",
+            "datalayout = \"e-p:64:64-p1:64:64",
+            "3: an older llc printed this file; this reads the MIR of LLVM 22 only",
+        ),
         ("isEntryFunction: true", "isEntryFunction: 7", "52: `isEntryFunction` must be `true` or `false`"),
         ("id: 2, class: vgpr_32", "id: 2, class: gr32", "50: unknown register class `gr32`"),
         ("amdgcn-amd-amdhsa", "x86_64-linux", "3: the target is `x86_64-linux`, not `amdgcn`"),
