@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::process::Command;
 
-use amdgpu_regs::{CallingConv, Feature, File, Usage};
+use amdgpu_regs::{CallingConv, File, Usage};
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 
@@ -59,10 +59,11 @@ fn kernel(module: &mut String, number: usize, mode: &Mode, rng: &mut Rng) -> Res
     let mut count = |file, least| rng.u16(least..=budget.max(file).saturating_sub(1).max(least));
     let usage = Usage {
         sgprs: count(File::Sgpr, 24),
-        vgprs: count(File::Vgpr, 3),
+        // Inline assembly can name only the first 256.
+        vgprs: count(File::Vgpr, 3).min(256),
         agprs: count(File::Agpr, 0),
         vcc: rng.bool(),
-        flat_scratch: budget.has_flat_scratch_init && target.has(Feature::FLAT_ADDRESS_SPACE),
+        flat_scratch: budget.has_flat_scratch_init,
     };
     let mut clobbers = format!("~{{s{}}},~{{v{}}}", usage.sgprs - 1, usage.vgprs - 1);
     if usage.agprs > 0 {
