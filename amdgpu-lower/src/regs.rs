@@ -119,7 +119,10 @@ fn steps(target: &Target, budget: &Budget) -> String {
     for waves in (1..=budget.max_occupancy()).rev() {
         let (sgprs, vector) = (budget.sgpr_budget(waves), budget.vector_budget(waves));
         if budget.occupancy(sgprs, vector, 0) == waves {
-            let lds = target.max_lds_bytes(waves, 256).min(target.hardware().addressable_lds_bytes);
+            let shares = (1..=u32::from(waves) * 4).map(|groups| target.lds_bytes() / groups);
+            let mut shares = shares.map(|bytes| bytes.min(target.hardware().addressable_lds_bytes));
+            let lds =
+                shares.find(|&bytes| target.waves_with_lds(bytes, (256, 256)).max >= waves).unwrap_or(0);
             rows.push(vec![waves.to_string(), vector.to_string(), sgprs.to_string(), lds.to_string()]);
         }
     }

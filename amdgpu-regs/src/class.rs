@@ -323,6 +323,17 @@ impl Class {
             && self.runs.iter().zip(other.runs).all(|(ours, theirs)| ours.includes(theirs))
     }
 
+    /// False if the classes have members in no common file, which is the usual way to share none.
+    #[inline]
+    pub(crate) fn may_meet(&self, other: &Class) -> bool {
+        self.specials & other.specials != 0
+            || self
+                .runs
+                .iter()
+                .zip(other.runs)
+                .any(|(ours, theirs)| !ours.is_empty() && ours.halves() == theirs.halves())
+    }
+
     /// Whether `other` is a subclass: its members are ours, and its values are at least as wide.
     #[inline]
     pub(crate) fn includes(&self, other: &Class) -> bool {

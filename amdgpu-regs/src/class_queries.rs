@@ -268,6 +268,7 @@ impl Target {
             (true, true) => Some(a.min(b)),
             (true, false) => Some(a),
             (false, true) => Some(b),
+            (false, false) if !self.class(a).may_meet(self.class(b)) => None,
             (false, false) => self.subclasses(a).find(|&id| self.is_subclass(id, b)),
         }
     }

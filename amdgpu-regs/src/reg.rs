@@ -225,6 +225,16 @@ impl Reg {
         Reg::from_halves(self.file, self.first_half | 1, 1)
     }
 
+    /// The register of `halves` halves that would make a copy from or to this one free: this one, or between
+    /// 16 and 32 bits the one that shares its low half.
+    #[inline]
+    #[doc(alias = "getRegAllocationHints")]
+    pub const fn copy_hint(self, halves: u16) -> Option<Reg> {
+        let is_free =
+            halves == self.halves() || matches!((self.halves, halves), (1, 2) | (2, 1)) && !self.is_hi16();
+        if is_free { Some(Reg::from_halves(self.file, self.first_half, halves)) } else { None }
+    }
+
     /// The part that `sub` selects, or `None` if it reaches past the end. The part may be misaligned.
     #[inline]
     #[doc(alias = "getSubReg")]

@@ -37,9 +37,9 @@ pub fn build(name: &str, source: &str) -> Result<Command> {
 }
 
 /// Gives `command` this text as its standard input.
-pub fn feed<'a>(command: &'a mut Command, input: &str) -> Result<&'a mut Command> {
+pub fn feed(command: &mut Command, input: impl AsRef<[u8]>) -> Result<&mut Command> {
     let mut file = tempfile::tempfile()?;
-    file.write_all(input.as_bytes())?;
+    file.write_all(input.as_ref())?;
     file.rewind()?;
     Ok(command.stdin(file))
 }

@@ -19,6 +19,7 @@ fn shows_files_and_occupancy_steps() {
     let text = regs("--mcpu gfx942").stdout;
     assert!(has_row(&text, "AGPR 256 256 2n 2n 224") && has_row(&text, "5 96 102 13107"));
     assert!(has_row(&regs("--mcpu gfx1100 --mattr -cumode,+wavefrontsize64").stdout, "16 48 106 8192"));
+    assert!(has_row(&regs("--mcpu gfx1100").stdout, "9 168 106 26214"));
     assert!(has_row(&regs("").stdout, "gfx12-generic"));
 }
 

@@ -113,6 +113,7 @@ pub struct VRegData {
     /// A register that it should share if it can.
     pub hint: Option<AnyReg>,
     /// Whether its inactive lanes matter too.
+    #[doc(alias = "getVRegFlagValue", alias = "getVRegFlagsOfReg")]
     pub whole_wave: bool,
 }
 

@@ -2416,6 +2416,7 @@ pub static REGISTERS: Registers = Registers {
     ],
 };
 
+#[allow(clippy::if_same_then_else)]
 pub static TABLES: Tables = Tables {
     registers: &REGISTERS,
     feature_names: Names { text: "\

@@ -51,6 +51,9 @@ fn parts_and_overlap_are_arithmetic() {
     assert!(quad.overlaps(reg("v[7:8]")) && !quad.overlaps(reg("v8")) && !quad.overlaps(reg("a[4:7]")));
     assert!(!reg("v4.l").overlaps(reg("v4.h")));
     assert_eq!(reg("v4.h").dword(0), reg("v4"));
+    let hints =
+        [("v4.l", 2), ("v4", 1), ("v4.h", 2), ("v4", 4)].map(|(name, halves)| reg(name).copy_hint(halves));
+    assert_eq!(hints, [Some(reg("v4")), Some(reg("v4.l")), None, None]);
     assert!(Reg::EXEC.contains(Reg::EXEC_HI) && !Reg::EXEC.overlaps(Reg::VCC));
 }
 

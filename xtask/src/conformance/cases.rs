@@ -1,9 +1,9 @@
 //! A file of LLVM IR, and the ways to take it through llc and `amdgpu-lower`.
 
-use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::llvm;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
@@ -21,9 +21,7 @@ pub struct Case<'a> {
 /// Runs `command` on `input`, and gives what it prints.
 pub fn filter(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
     let program = command.get_program().display().to_string();
-    let mut file = tempfile::tempfile()?;
-    file.write_all(input).and_then(|()| file.rewind())?;
-    let output = command.stdin(file).output().with_context(|| format!("can't run {program}"))?;
+    let output = llvm::attempt(llvm::feed(command, input)?)?;
     let messages = String::from_utf8_lossy(&output.stderr);
     let first: Vec<_> =
         messages.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).take(3).collect();
