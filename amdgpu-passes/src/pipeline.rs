@@ -77,5 +77,8 @@ fn lower_function(function: &mut Function, options: &Options) -> Result<Function
     }
     crate::clean_up::clean_up(function);
     lower_frames(function, options.cfi, options.stress.no_temporaries)?;
+    if options.exit == Exit::Final {
+        crate::lower_copies::lower_only_copies(function)?;
+    }
     Ok(report)
 }

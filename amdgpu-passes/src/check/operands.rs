@@ -250,7 +250,9 @@ impl Instruction<'_> {
         let operands = self.function.operands(self.inst);
         let pairs = || old.iter().zip(operands).filter_map(|(old, new)| Some((old.reg()?, new.phys()?)));
         for (tuple, whole) in pairs().filter(|(old, _)| old.is_implicit() && old.virt().is_some()) {
-            for (base, reg) in pairs().filter(|(old, _)| !old.is_implicit() && !old.is_def() && old.reg == tuple.reg) {
+            for (base, reg) in
+                pairs().filter(|(old, _)| !old.is_implicit() && !old.is_def() && old.reg == tuple.reg)
+            {
                 if reg.file() != whole.file()
                     || reg.first_half() + tuple.sub.first_half() != whole.first_half() + base.sub.first_half()
                 {

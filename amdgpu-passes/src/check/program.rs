@@ -92,6 +92,8 @@ pub enum Kind {
     Copy,
     /// The results get no value in particular.
     Undefine,
+    /// The results keep their bits, but are marked as having no value.
+    EndOfLife,
     /// The next operation writes these units before it has read its sources.
     EarlyClobber,
     /// The results are some function of the sources, which the operation's shape names.
@@ -243,7 +245,7 @@ impl Program {
                 is_strict = switch == Switch::EnterStrict;
                 false
             }
-            Kind::Undefine | Kind::EarlyClobber => false,
+            Kind::Undefine | Kind::EndOfLife | Kind::EarlyClobber => false,
             kind => is_strict || op.writes != Writes::Active || matches!(kind, Kind::WriteLane(_)),
         };
         self.ops.iter().filter(is_wide).flat_map(|op| {

@@ -23,9 +23,18 @@ use smallvec::SmallVec;
 /// If no instruction can do a copy, such as one from a VGPR to an SGPR, or if a register is virtual.
 #[doc(alias = "ExpandPostRAPseudos", alias = "expandPostRAPseudo")]
 pub fn lower_copies(function: &mut Function) -> Result<()> {
+    expand(function, false)
+}
+
+/// The part of [`lower_copies`] that the checker can prove: it leaves all pseudos but `COPY` alone.
+pub fn lower_only_copies(function: &mut Function) -> Result<()> {
+    expand(function, true)
+}
+
+fn expand(function: &mut Function, only_copies: bool) -> Result<()> {
     let Some(origin) = function.all_insts().next() else { return Ok(()) };
     let relay = Relay::if_needed(function);
-    let mut expander = Expander { function, origin, out: Vec::new(), m0: KnownCopies::new(1), relay };
+    let mut expander = Expander { function, origin, out: Vec::new(), m0: KnownCopies::new(1), relay, only_copies };
     (0..expander.function.layout.len())
         .try_for_each(|index| expander.lower_block(expander.function.layout[index]))
 }
@@ -38,6 +47,7 @@ struct Expander<'a> {
     out: Vec<Inst>,
     m0: KnownCopies,
     relay: Option<Relay>,
+    only_copies: bool,
 }
 
 impl Expander<'_> {
@@ -55,6 +65,8 @@ impl Expander<'_> {
             let first = self.out.len();
             if self.function.opcode(self.origin) == op::COPY {
                 self.lower_copy()?
+            } else if self.only_copies {
+                self.keep_pseudo()
             } else {
                 self.lower_pseudo()?
             }
@@ -64,6 +76,15 @@ impl Expander<'_> {
         }
         std::mem::swap(&mut self.function[block].insts, &mut self.out);
         Ok(())
+    }
+
+    fn keep_pseudo(&mut self) {
+        self.out.push(self.origin);
+        match (self.function.opcode(self.origin), &mut self.relay) {
+            (op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM, Some(relay)) => relay.set_whole_wave(true),
+            (op::EXIT_STRICT_WWM | op::EXIT_STRICT_WQM, Some(relay)) => relay.set_whole_wave(false),
+            _ => {}
+        }
     }
 
     /// The source of a move to M0 that does nothing else.

@@ -1,6 +1,9 @@
 //! The tests of the library, in one binary.
 
 mod calls;
+mod check;
+mod check_frames;
+mod check_lanes;
 mod clean_up;
 mod frames;
 mod generic;

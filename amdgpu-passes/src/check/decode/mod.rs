@@ -18,7 +18,7 @@ use super::program::{Kind, Logic, Op, Program, Reach, Shape, Side, Span, Writes}
 use super::units::{Unit, Units};
 use super::verdict::{Checked, Rule, unmatched, wrong};
 use crate::ir::{AnyReg, Block, EntityRef, Function, Inst, Operand, RegFlags, RegOperand};
-use amdgpu_opcodes::{Opcode, op};
+use amdgpu_opcodes::{Flags, Opcode, op};
 use amdgpu_regs::{File, Reg, SubReg};
 use opcodes::Meaning;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -146,6 +146,9 @@ impl Decoder<'_, '_> {
             {
                 self.note(fact, first);
             }
+            if self.side == Side::After && taken.len() == 1 {
+                self.ends_of_lives()
+            }
             rest = after;
         }
         let returns = self.program.ops.last().is_some_and(|op| op.kind == Kind::Return);
@@ -160,6 +163,32 @@ impl Decoder<'_, '_> {
         Ok(())
     }
 
+    /// Later passes reuse a register that is marked as killed or dead, so its value counts as lost.
+    #[inline]
+    fn ends_of_lives(&mut self) {
+        let (function, inst) = (self.function, self.inst);
+        for operand in function
+            .reg_operands(inst)
+            .filter(|operand| operand.flags.intersects(RegFlags::KILLED | RegFlags::DEAD))
+        {
+            let is_allocatable =
+                |reg: &Reg| reg.file() != File::Special || Reg::VCC.contains(*reg) || *reg == Reg::SCC;
+            let Some(reg) = operand.phys().filter(is_allocatable) else { continue };
+            let defines = |part: Reg| {
+                let mut defs = function
+                    .reg_operands(inst)
+                    .filter(|def| def.is_def() && !def.flags.contains(RegFlags::DEAD));
+                defs.any(|def| def.phys().is_some_and(|def| def.overlaps(part)))
+            };
+            if reg.end() <= reg.file().capacity() && !function.opcode(inst).has(Flags::RETURN) {
+                let parts = reg.each_dword().map(|dword| if reg.is_half() { reg } else { dword });
+                let ended: moves::Parts =
+                    parts.filter(|&part| !defines(part)).map(|part| self.physical(part)).collect();
+                self.emit(Kind::EndOfLife, &ended, &[]);
+            }
+        }
+    }
+
     /// Decodes the first of `insts`, and any that only make sense with it. Returns how many it took.
     fn instruction(&mut self, insts: &[Inst]) -> Checked<usize> {
         let function = self.function;
@@ -171,7 +200,11 @@ impl Decoder<'_, '_> {
                 if let Some(def) = operands.first().and_then(|operand| operand.reg()) {
                     self.undefine_other_parts(def)?;
                     let def = self.result(def)?;
-                    self.emit(Kind::Undefine, &[def], &[]);
+                    self.emit(
+                        if self.side == Side::After { Kind::EndOfLife } else { Kind::Undefine },
+                        &[def],
+                        &[],
+                    );
                 }
             }
             op::SI_WHOLE_WAVE_FUNC_SETUP => {

@@ -2,7 +2,7 @@
 
 use super::Decoder;
 use super::opcodes::is_move;
-use crate::check::program::{Kind, Logic, Reach, Span, Switch, Writes};
+use crate::check::program::{Kind, Logic, Reach, Side, Span, Switch, Writes};
 use crate::check::units::{Base, Constant, Memory, Unit};
 use crate::check::verdict::{Checked, Rule, wrong};
 use crate::ir::{Inst, Operand, RegOperand, Slot, SlotKind};
@@ -28,6 +28,28 @@ impl Decoder<'_, '_> {
             (op::V_MOV_B16_t16_e64, &[R(def), Imm(0), source @ R(_), Imm(0), ..]) => {
                 return self.plain_move(opcode, def, source);
             }
+            (op::V_MOV_B16_t16_e32, &[R(def), source @ R(_), ..]) => {
+                return self.plain_move(opcode, def, source);
+            }
+            (
+                op::V_PK_MOV_B32,
+                &[R(def), Imm(8), R(low), Imm(12), R(high), Imm(0), Imm(0), Imm(0), Imm(0), Imm(0), ..],
+            ) => {
+                let (to, low, high) = (self.result(def)?, self.source(low)?, self.source(high)?);
+                let len = to.len / 2;
+                self.emit(
+                    Kind::Copy,
+                    &[to],
+                    &[Span { len, ..low }, Span { first: high.first.plus(len.into()), len, ..high }],
+                );
+                self.undefine_other_parts(def)?;
+            }
+            (
+                op::V_MOV_B32_sdwa,
+                &[R(def), Imm(0), R(source), Imm(0), Imm(to @ 4..=5), Imm(2), Imm(from @ 4..=5), .., R(kept)],
+            ) if self.names.units.bytes() == 2 && kept.tied_def.is_some() => {
+                self.half_move(def, source, kept, [to, from].map(|word| word as u32 - 4))?;
+            }
             _ if self.names.is_input_framed => return Ok(false),
             (op::SI_SPILL_S32_TO_VGPR, &[R(vector), R(scalar), Imm(lane), ..]) => {
                 let (vector, scalar) = (self.result(vector)?, self.span(scalar)?);
@@ -49,6 +71,40 @@ impl Decoder<'_, '_> {
         Ok(true)
     }
 
+    /// A move of one half of a dword into one half of another, whose other half comes from `kept`.
+    fn half_move(
+        &mut self,
+        def: RegOperand,
+        source: RegOperand,
+        kept: RegOperand,
+        [to, from]: [u32; 2],
+    ) -> Checked {
+        let half = |span: Span, index| Span { first: span.first.plus(index), len: 1, ..span };
+        let kept = if self.side == Side::After { self.span(kept)? } else { self.source(kept)? };
+        let (result, source) = (self.result(def)?, self.source(source)?);
+        self.emit(
+            Kind::Copy,
+            &[half(result, to), half(result, 1 - to)],
+            &[half(source, from), half(kept, 1 - to)],
+        );
+        self.undefine_other_parts(def)
+    }
+
+    /// A copy to or from SCC converts between a bit and a register. It is decoded as it will be expanded.
+    fn scc_copy(&mut self, def: RegOperand, source: RegOperand) -> Checked {
+        let (result, read, zero) = (Operand::Reg(def), Operand::Reg(source), Operand::Imm(0));
+        let other = if def.phys() == Some(Reg::SCC) { source } else { def };
+        let is_pair = self.span(other)?.len > self.names.units.in_halves(2);
+        if source.phys() == Some(Reg::SCC) {
+            let select = if is_pair { op::S_CSELECT_B64 } else { op::S_CSELECT_B32 };
+            return self.compute(select, &[result, Operand::Imm(1), zero, Operand::implicit(Reg::SCC)]);
+        }
+        self.compute(
+            if is_pair { op::S_CMP_LG_U64 } else { op::S_CMP_LG_U32 },
+            &[read, zero, Operand::implicit_def(Reg::SCC)],
+        )
+    }
+
     fn lane(&self, lane: i64) -> Checked<u8> {
         if (0..self.function.target.wave_size().into()).contains(&lane) {
             return Ok(lane as u8);
@@ -68,9 +124,10 @@ impl Decoder<'_, '_> {
     }
 
     fn plain_move(&mut self, opcode: Opcode, def: RegOperand, source: Operand) -> Checked<bool> {
-        // A copy to or from SCC converts between a bit and a mask.
-        if def.phys() == Some(Reg::SCC) || source.phys() == Some(Reg::SCC) {
-            return Ok(false);
+        if let Some(source) =
+            source.reg().filter(|source| [def.phys(), source.phys()].contains(&Some(Reg::SCC)))
+        {
+            return self.scc_copy(def, source).map(|()| true);
         }
         let to = self.result(def)?;
         match source {

@@ -28,7 +28,7 @@ impl<const W: usize> Prover<'_, W> {
                     }
                     Some(Loss::Undefined) => {
                         rule = Rule::Liveness;
-                        format!("{place} takes {unit} as undefined")
+                        format!("{place} marks {unit} as having no value")
                     }
                     Some(Loss::NotLiveIn) => {
                         rule = Rule::Liveness;

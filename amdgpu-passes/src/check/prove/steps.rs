@@ -283,7 +283,7 @@ impl<'a, const W: usize> Prover<'a, W> {
                     self.rename(side, op.equals.plus(part.offset.into()), first, false)
                 }
                 (Kind::EarlyClobber, _) => self.spoil(side, op, unit, first, Loss::EarlyClobber),
-                (Kind::Copy | Kind::Undefine, _) | (Kind::WriteLane(_), None) => {
+                (Kind::Copy | Kind::Undefine | Kind::EndOfLife, _) | (Kind::WriteLane(_), None) => {
                     self.spoil(side, op, unit, first, Loss::Undefined)
                 }
                 _ => {
@@ -342,17 +342,18 @@ impl<'a, const W: usize> Prover<'a, W> {
             return self.met.truncate(first);
         }
         for index in first..self.met.len() {
-            // Marking a register as undefined doesn't change it, and no later pass knows the caller's values.
-            if !self.is_marker(op, &self.met[index]) {
+            if op.kind != Kind::EndOfLife || !self.ignores_liveness(&self.met[index]) {
                 self.met[index] =
                     self.lose(self.met[index], Writer { inst: op.inst, unit, loss: Some(loss) });
             }
         }
     }
 
-    fn is_marker(&self, op: &Op, claim: &Claim<W>) -> bool {
+    /// Whether later passes keep the value of `claim` whatever the liveness flags say.
+    fn ignores_liveness(&self, claim: &Claim<W>) -> bool {
+        let is_reserved = |reg| self.problem.reserved.contains(reg);
         claim.unit(Side::Before).entry_of().is_some()
-            && self.problem.after.function.opcode(op.inst) == amdgpu_opcodes::op::IMPLICIT_DEF
+            || self.problem.units.reg(claim.unit(Side::After)).is_some_and(is_reserved)
     }
 
     /// `claim`, now that its allocated side is known to hold something else. It can still be settled
