@@ -39,6 +39,7 @@ impl Decoder<'_, '_> {
     /// Decodes a computation, and says whether it writes EXEC.
     pub(super) fn compute_only(&mut self, opcode: Opcode, operands: &[Operand]) -> Checked<bool> {
         let mut meaning = *self.names.meanings.entry(opcode).or_insert_with(|| Meaning::of(opcode));
+        meaning.narrow(operands);
         let mut effect = self.effect(&meaning);
         let is_call = opcode.has(Flags::CALL);
         // Only these can have implicit operands that are more than notes on liveness.

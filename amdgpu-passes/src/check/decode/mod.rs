@@ -147,7 +147,7 @@ impl Decoder<'_, '_> {
                 self.note(fact, first);
             }
             if self.side == Side::After && taken.len() == 1 {
-                self.ends_of_lives()
+                self.ends_of_lives(block)
             }
             rest = after;
         }
@@ -165,7 +165,7 @@ impl Decoder<'_, '_> {
 
     /// Later passes reuse a register that is marked as killed or dead, so its value counts as lost.
     #[inline]
-    fn ends_of_lives(&mut self) {
+    fn ends_of_lives(&mut self, block: Block) {
         let (function, inst) = (self.function, self.inst);
         for operand in function
             .reg_operands(inst)
@@ -174,6 +174,9 @@ impl Decoder<'_, '_> {
             let is_allocatable =
                 |reg: &Reg| reg.file() != File::Special || Reg::VCC.contains(*reg) || *reg == Reg::SCC;
             let Some(reg) = operand.phys().filter(is_allocatable) else { continue };
+            if reg.is_vector() && !operand.is_def() && self.starts_waterfall(block) {
+                continue;
+            }
             let defines = |part: Reg| {
                 let mut defs = function
                     .reg_operands(inst)
@@ -187,6 +190,13 @@ impl Decoder<'_, '_> {
                 self.emit(Kind::EndOfLife, &ended, &[]);
             }
         }
+    }
+
+    /// In such a block LLVM marks the operand as killed although the lanes that wait will read it again.
+    fn starts_waterfall(&self, block: Block) -> bool {
+        let opcodes = self.function[block].insts.iter().map(|&inst| self.function.opcode(inst));
+        opcodes.clone().rev().take(8).any(|opcode| opcodes::saveexec_operation(opcode).is_some())
+            && opcodes.take(64).any(|opcode| opcode == op::V_READFIRSTLANE_B32)
     }
 
     /// Decodes the first of `insts`, and any that only make sense with it. Returns how many it took.

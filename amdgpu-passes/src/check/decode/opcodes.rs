@@ -1,6 +1,7 @@
 //! What the checker takes each opcode to mean.
 
 use crate::check::program::{Effect, Logic, Reach};
+use crate::ir::Operand;
 use amdgpu_opcodes::{Encoding, Flags, OpName, Opcode, op};
 use amdgpu_regs::Reg;
 
@@ -49,6 +50,21 @@ impl Meaning {
             Effect::Pure
         };
         Self { canonical, effect, logic, cross_lane }
+    }
+
+    /// Takes in what the instruction's `operands` say: these permutations fetch inactive lanes only on request.
+    #[inline]
+    pub fn narrow(&mut self, operands: &[Operand]) {
+        let has_request_bit = matches!(
+            self.canonical,
+            op::V_PERMLANE16_B32_e64
+                | op::V_PERMLANEX16_B32_e64
+                | op::V_PERMLANE16_VAR_B32_e64
+                | op::V_PERMLANEX16_VAR_B32_e64
+        );
+        if has_request_bit && operands.get(1) == Some(&Operand::Imm(0)) {
+            self.cross_lane = CrossLane::Active;
+        }
     }
 
     /// The lanes in which the vector operand at `position` is read.

@@ -2,6 +2,7 @@
 
 use super::Prover;
 use super::claims::{Claim, Loss, Trail, Writer};
+use crate::check::frame::has_frame;
 use crate::check::units::Unit;
 use crate::check::verdict::{Failure, Rule, place, unmatched, wrong};
 
@@ -50,7 +51,15 @@ impl<const W: usize> Prover<'_, W> {
             ),
         };
         let lanes = if claim.lanes.is_empty() { " for inactive lanes too" } else { "" };
-        wrong(function, Some(reader), rule, format_args!("{need}{lanes}, but {cause}"))
+        let attributes = &function.attributes;
+        let is_private = attributes.local && attributes.get("norecurse").is_some() && !has_frame(function);
+        let note = match rule {
+            Rule::CalleeSaved if is_private => {
+                "; a call's mask promises it, and llc saves nothing in an internal `norecurse` function"
+            }
+            _ => "",
+        };
+        wrong(function, Some(reader), rule, format_args!("{need}{lanes}, but {cause}{note}"))
     }
 
     /// The verdict on a claim that is given up.
