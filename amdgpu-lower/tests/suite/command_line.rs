@@ -232,3 +232,24 @@ fn llc_is_checked_and_its_errors_are_passed_on() {
     assert!(expect(without, 1).1.contains("install LLVM 22"));
     assert_eq!(listing(folder.path()), ["in.mir", "kernel.ll", "llc"]);
 }
+
+#[test]
+fn check_exits_with_its_verdict() {
+    let folder = folder();
+    let run = |line, code| expect(command(&folder, line).output().unwrap(), code);
+    for lower in ["in.mir -q -o out.mir --stop-after regalloc", "in.mir -q -o out.mir"] {
+        run(lower, 0);
+        assert_eq!(run("check in.mir out.mir", 0).0, "out.mir: proved 1 function\n");
+    }
+    let right = fs::read_to_string(folder.path().join("out.mir")).unwrap();
+    let without = |opcode: &str| {
+        let line = right.lines().find(|line| line.contains(opcode)).unwrap();
+        fs::write(folder.path().join("bad.mir"), right.replacen(line, "", 1)).unwrap();
+    };
+    without("= V_LSHLREV_B32");
+    let (_, message) = run("check in.mir bad.mir", 1);
+    assert!(message.contains("wrong allocation, rule `") && message.contains("bad.mir:"), "{message}");
+    without("GLOBAL_STORE");
+    assert!(run("check in.mir bad.mir", 2).1.contains("can't match"));
+    assert!(run("check in.mir absent.mir", 2).1.contains("can't read absent.mir"));
+}
