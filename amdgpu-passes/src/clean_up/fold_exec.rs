@@ -133,8 +133,15 @@ impl Tail<'_> {
         let whole = logical
             && self.function.operands(inst).len() == 4
             && self.function.operands(inst)[0].phys() == Some(mask);
-        (whole && !mask.overlaps(Reg::EXEC) && !is_live_at(self.function, self.block, update + 1, mask))
-            .then_some((position, mask))
+        // The three XORs that swap two registers stay as they are, so that the checker knows them.
+        let is_xor = |&inst: &Inst| matches!(self.function.opcode(inst), op::S_XOR_B32 | op::S_XOR_B64);
+        let mut triples = self.insts()[position.saturating_sub(2)..update.min(position + 3)].windows(3);
+        let swaps = triples.any(|triple| triple.iter().all(is_xor));
+        (whole
+            && !swaps
+            && !mask.overlaps(Reg::EXEC)
+            && !is_live_at(self.function, self.block, update + 1, mask))
+        .then_some((position, mask))
     }
 
     /// `x = exec; z = op x, y; exec = z` becomes `x = op_saveexec y`.

@@ -56,6 +56,16 @@ pub fn choose_files(
     }
     let group_of: Vec<u32> = (0..function.vregs.len() as u32).map(|vreg| leaders.leader(vreg)).collect();
     let (mut groups, copies) = weigh(function, homes, order, &group_of);
+    // An accumulator that leaves no VGPRs for the other operands can't be there, whatever that saves.
+    for inst in function.all_insts().filter(|&inst| function.opcode(inst).is(Encoding::MAI)) {
+        let operands = function.reg_operands(inst).filter(|operand| operand.tied_def.is_none());
+        let needs: u32 = operands.filter_map(|operand| Some(u32::from(dwords(function, operand, operand.virt()?)))).sum();
+        let result = function.operands(inst).first().and_then(|result| result.virt());
+        if let Some(vreg) = result.filter(|&vreg| needs > capacity.vgprs && homes.of(vreg) == Home::Accumulator) {
+            let group = &mut groups[group_of[vreg.index()] as usize];
+            (group.file, group.settled) = (AGPR, true);
+        }
+    }
     for vreg in pinned {
         let group = &mut groups[group_of[vreg.index()] as usize];
         (group.file, group.settled) = (usize::from(homes.of(vreg) == Home::Accumulator), true);

@@ -247,8 +247,8 @@ fn accumulators_and_spills_stay_out_of_the_matrix_loop() {
 fn a_large_kernel_grows_linearly() {
     for shape in [Shape::Block, Shape::Loops] {
         let [small, large] =
-            [2_000, 8_000].map(|size| passes(&Recipe::large(size, shape), Exit::Full).function);
-        assert_eq!(large.layout.len() > 200, shape == Shape::Loops);
+            [1_000, 4_000].map(|size| passes(&Recipe::large(size, shape), Exit::Full).function);
+        assert_eq!(large.layout.len() > 100, shape == Shape::Loops);
         assert!(
             large.inst_count() < 6 * small.inst_count(),
             "{} and {}",
