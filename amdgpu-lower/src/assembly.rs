@@ -8,6 +8,8 @@ const BARRIER_SYMBOL: &str = ".num_named_barrier";
 const MOST_BARRIERS: &str = "amdgpu.max_num_named_barrier";
 /// The kernel descriptor counts named barriers in blocks.
 const BARRIERS_PER_BLOCK: u32 = 4;
+/// llc keeps five bits of the count, though gfx1250 has six. Its assembler then rejects the descriptor.
+const MOST_USER_SGPRS_STATED: u32 = 31;
 
 #[derive(Default)]
 pub struct Restorations<'a> {
@@ -16,6 +18,8 @@ pub struct Restorations<'a> {
     barriers: HashMap<&'a str, u32>,
     /// The VGPRs that a compute shader with dynamic VGPRs keeps scratch memory for.
     saved_dynamic_vgprs: Option<u32>,
+    /// The user SGPRs of each kernel that has too many for llc to state.
+    user_sgprs: HashMap<&'a str, u32>,
 }
 
 impl<'a> Restorations<'a> {
@@ -31,6 +35,10 @@ impl<'a> Restorations<'a> {
             if is_published && counts != [0, 0] {
                 found.spills.insert(&function.name, counts);
             }
+            if let Some(first) = function.info.argument_reg("firstKernArgPreloadReg") {
+                let count = u32::from(first.index()) + function.info.num_kernarg_preload_sgprs;
+                found.user_sgprs.extend((count > MOST_USER_SGPRS_STATED).then_some((&*function.name, count)));
+            }
             if function.info.scratch_reserved_for_dynamic_vgprs > 0 && function.attributes.os == Os::Pal {
                 found.saved_dynamic_vgprs = Some(function.info.scratch_reserved_for_dynamic_vgprs / 4);
             }
@@ -41,13 +49,19 @@ impl<'a> Restorations<'a> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.spills.is_empty() && self.barriers.is_empty() && self.saved_dynamic_vgprs.is_none()
+        self.spills.is_empty()
+            && self.barriers.is_empty()
+            && self.saved_dynamic_vgprs.is_none()
+            && self.user_sgprs.is_empty()
     }
 
     pub fn apply(&self, assembly: &str) -> String {
         let mut lines: Vec<String> = assembly.lines().map(Into::into).collect();
         self.restore_hsa_spills(&mut lines);
         self.restore_config_spills(&mut lines);
+        set_in_descriptors(&mut lines, "\t\t.amdhsa_user_sgpr_count ", |kernel| {
+            self.user_sgprs.get(kernel).copied()
+        });
         if !self.barriers.is_empty() {
             self.restore_barriers(&mut lines);
         }
@@ -114,16 +128,21 @@ impl<'a> Restorations<'a> {
                 *line = format!("\t.set {symbol}, {}", value.replacen('0', &own.to_string(), 1));
             }
         }
-        let mut blocks = 0;
-        for line in lines {
-            if let Some(kernel) = line.strip_prefix("\t.amdhsa_kernel ") {
-                blocks = totals.get(unquoted(kernel)).copied().unwrap_or(most).div_ceil(BARRIERS_PER_BLOCK);
-            } else if let Some(key) = ["\t\t.amdhsa_named_barrier_count ", "; NamedBarCnt: "]
-                .iter()
-                .find(|key| line.starts_with(**key))
-            {
-                *line = format!("{key}{blocks}");
-            }
+        let blocks =
+            |kernel: &str| Some(totals.get(kernel).copied().unwrap_or(most).div_ceil(BARRIERS_PER_BLOCK));
+        set_in_descriptors(lines, "\t\t.amdhsa_named_barrier_count ", blocks);
+        set_in_descriptors(lines, "; NamedBarCnt: ", blocks);
+    }
+}
+
+/// Gives the lines that begin with `key` the `value` of the kernel that they belong to.
+fn set_in_descriptors(lines: &mut [String], key: &str, value: impl Fn(&str) -> Option<u32>) {
+    let mut current = None;
+    for line in lines {
+        if let Some(kernel) = line.strip_prefix("\t.amdhsa_kernel ") {
+            current = value(unquoted(kernel));
+        } else if let Some(value) = current.filter(|_| line.starts_with(key)) {
+            *line = format!("{key}{value}");
         }
     }
 }

@@ -75,7 +75,11 @@ pub fn finish(input: &Input, report: &Report, exit: Exit, emit: Emit, args: &Inp
     let last = waited.as_ref().unwrap_or(input);
 
     let restorations = Restorations::of(&input.module, report);
-    let object = if emit != Emit::Asm && restorations.is_empty() {
+    // The assembler sets a reserved bit in the header of Mesa's compute kernels, which matters more than counts.
+    let is_mesa_kernel = |function: &Function| {
+        function.attributes.os == Os::Mesa && function.attributes.calling_conv.is_kernel()
+    };
+    let object = if emit != Emit::Asm && (restorations.is_empty() || functions.iter().any(is_mesa_kernel)) {
         llc(last, &[&start, "-filetype=obj"])?
     } else {
         let assembly = restorations.apply(&String::from_utf8_lossy(&llc(last, &[&start])?));

@@ -83,6 +83,9 @@ pub fn run(root: &Path) -> Result<String> {
     let tool = crate::tool::build(root, "dev")?;
     let case = |loss: &Loss| Case { path: root.join(format!("xtask/cases/{}.ll", loss.case)), tool: &tool };
     check_all(LOSSES, |loss| loss.what.into(), |loss| check(loss, &case(loss)))?;
+    let full = Case { path: root.join("xtask/cases/full-preload.gfx1250.ll"), tool: &tool };
+    let count = number_after(&String::from_utf8(full.driven("asm")?)?, ".amdhsa_user_sgpr_count");
+    ensure!(count == Some(32), "a kernel with 32 user SGPRs states {count:?}");
     Ok(format!("{} losses are restored", LOSSES.len()))
 }
 
