@@ -216,39 +216,37 @@ fn pack(timeline: &Timeline, units: &mut [Unit], members: impl Iterator<Item = u
     }
     groups.sort_unstable_by_key(|(start, group)| (*start, group.start));
 
-    let (mut free, mut joined): (BitVec, BitVec) = Default::default();
-    let mut in_use = BinaryHeap::new();
+    let (mut taken, mut joined) = (Vec::<u64>::new(), BitVec::new());
+    let mut ends = BinaryHeap::<Reverse<(u32, usize)>>::new();
     for (start, group) in groups {
-        while let Some(&Reverse((_, place))) = in_use.peek().filter(|Reverse((end, _))| *end < start) {
-            free.set(place, true);
-            in_use.pop();
+        while let Some(&Reverse((_, place))) = ends.peek().filter(|Reverse((end, _))| *end < start) {
+            taken[place / 64] &= !(1 << (place % 64));
+            ends.pop();
         }
-        let first = first_fit(&free, group.len());
-        let dwords = free.len().max(first + group.len());
-        free.resize(dwords, true);
-        joined.resize(dwords, false);
+        let first = if group.len() <= 64 { first_fit(&taken, group.len()) } else { joined.len() };
+        joined.resize(joined.len().max(first + group.len()), false);
+        taken.resize(joined.len().div_ceil(64), 0);
         for (place, unit) in (first..).zip(&mut units[group]) {
             unit.place = place as u32;
-            free.set(place, false);
+            taken[place / 64] |= 1 << (place % 64);
             if unit.joins_next {
                 joined.set(place, true);
             }
-            in_use.push(Reverse((unit.end, place)));
+            ends.push(Reverse((unit.end, place)));
         }
     }
     joined
 }
 
-/// The start of the first run of `count` free dwords. The run may reach past the end.
-fn first_fit(free: &BitVec, count: usize) -> usize {
-    let mut run = 0..0;
-    for place in free.iter_ones() {
-        run = if place == run.end { run.start..place + 1 } else { place..place + 1 };
-        if run.len() == count {
-            return run.start;
-        }
-    }
-    if run.end == free.len() { run.start } else { free.len() }
+/// The start of the first run of `count` clear bits, for a count up to 64. The run may reach past the end.
+fn first_fit(taken: &[u64], count: usize) -> usize {
+    let fit = |(index, &word): (usize, &u64)| {
+        let next = taken.get(index + 1).copied().unwrap_or(0);
+        let free = !(u128::from(next) << 64 | u128::from(word));
+        let starts = (1..count).fold(free, |starts, shift| starts & free >> shift) as u64;
+        (starts != 0).then(|| 64 * index + starts.trailing_zeros() as usize)
+    };
+    taken.iter().enumerate().filter(|&(_, &word)| word != u64::MAX).find_map(fit).unwrap_or(64 * taken.len())
 }
 
 /// Makes a slot of each run of joined dwords. Returns the slot and the offset of each dword.
