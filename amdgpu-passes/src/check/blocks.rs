@@ -111,9 +111,8 @@ pub fn pair_blocks(
     let added = cfg.preds(after_entry).is_empty() && !before_cfg.preds(entry).is_empty();
     pairs[0] = Some(Pair { after: after_entry, before: entry, added, entrances: SmallVec::new() });
     for (from, &block) in cfg.order().iter().enumerate() {
-        let number = || after.layout.iter().position(|&other| other == block).unwrap_or(0);
         let differs =
-            || unmatched(after, None, format_args!("bb.{} doesn't branch as the input does", number()));
+            || unmatched(after, None, format_args!("bb.{} doesn't branch as the input does", block.index()));
         let Some(&Pair { before: old, added, .. }) = pairs[from].as_ref() else { return Err(differs()) };
         let wanted: SmallVec<[_; 2]> = if added {
             [(None, old)].into_iter().collect()

@@ -17,11 +17,18 @@ const POINTERS: RegSet = RegSet::of(&[Reg::STACK_POINTER, Reg::FRAME_POINTER]);
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Callers {
     /// Whether these are all of them.
-    pub complete: bool,
+    complete: bool,
     /// Whether one of them makes a tail call.
     tail: bool,
     /// The registers that their masks say are preserved.
     rely_on: RegSet,
+}
+
+impl Callers {
+    /// No callers. With `complete`, whoever calls is taken to know what the function clobbers.
+    pub fn unseen(complete: bool) -> Self {
+        Self { complete, ..Self::default() }
+    }
 }
 
 /// The registers that must have their values from the entry at each return.
@@ -85,7 +92,7 @@ fn calls(function: &Function) -> impl Iterator<Item = (Inst, Option<&str>, RegSe
 
 /// The callers of each of the functions `after`, which make up a module.
 pub fn find_callers(after: &[&Function]) -> Vec<Callers> {
-    let mut callers = vec![Callers { complete: true, ..Callers::default() }; after.len()];
+    let mut callers = vec![Callers::unseen(true); after.len()];
     if after.iter().all(|function| function.attributes.calling_conv.is_entry()) {
         return callers;
     }

@@ -20,9 +20,10 @@ mod verdict;
 
 pub use verdict::{Fault, Rule, Verdict};
 
-use crate::ir::Function;
+use crate::ir::{Function, Operand};
 use crate::limits::Limits;
 use align::Decoded;
+use amdgpu_regs::Reg;
 use contract::{Callers, Contract};
 use decode::Names;
 use lanes::{LaneFlow, LaneStates, MAX_STATES};
@@ -43,8 +44,7 @@ pub struct Options {
 
 /// Checks one function. Its calls must not rely on more than their masks in `before` preserve.
 pub fn check(before: &Function, after: &Function, options: &Options) -> Verdict {
-    let mut callers = Callers::default();
-    callers.complete = before.info.skips_callee_saves;
+    let callers = Callers::unseen(before.info.skips_callee_saves);
     verdict(check_function(before, after, &callers, &|_| false, options))
 }
 
@@ -115,9 +115,10 @@ fn check_function(
 
     let gets_frame = frame::has_frame(after) && !frame::has_frame(before);
     let layout = gets_frame.then(|| frame::Layout::of(before, after)).transpose()?;
-    let mut units = Units::new(before, uses_halves(before) || uses_halves(after));
+    let needs = Needs::default().add(before).add(after);
+    let mut units = Units::new(before, needs.halves);
     let initial = &initial::initial_values(before, after, layout.as_ref(), &mut units);
-    let mut names = Names::new(units, before, layout.as_ref());
+    let mut names = Names::new(units, before, layout.as_ref(), needs.mode_changes);
     let old = decode::decode(before, Side::Before, layout.as_ref(), &mut names).map_err(in_input)?;
     let new = decode::decode(after, Side::After, layout.as_ref(), &mut names)?;
     let units = &names.units;
@@ -162,14 +163,26 @@ fn prove_either_way<const W: usize>(
     prove::prove(problem, flow, &doubtful).map_err(|thorough| if options.same_ids { quick } else { thorough })
 }
 
-/// Whether `function` names a 16-bit register.
-fn uses_halves(function: &Function) -> bool {
-    let is_half = |operand: crate::ir::RegOperand| {
-        operand.sub.halves() == 1 || operand.phys().is_some_and(|reg| reg.is_half())
-    };
-    function
-        .vregs
-        .values()
-        .any(|vreg| vreg.class.is_some_and(|class| function.target.class(class).halves() == 1))
-        || function.all_insts().any(|inst| function.reg_operands(inst).any(is_half))
+/// What the two functions have that makes the proof cost more.
+#[derive(Default)]
+struct Needs {
+    /// A 16-bit register.
+    halves: bool,
+    /// A write of MODE.
+    mode_changes: bool,
+}
+
+impl Needs {
+    fn add(mut self, function: &Function) -> Self {
+        let is_half = |class| function.target.class(class).halves() == 1;
+        self.halves |= function.vregs.values().any(|vreg| vreg.class.is_some_and(is_half));
+        for &block in &function.layout {
+            for operand in function[block].insts.iter().flat_map(|&inst| function.operands(inst)) {
+                let Operand::Reg(operand) = operand else { continue };
+                self.halves |= operand.sub.halves() == 1 || operand.phys().is_some_and(Reg::is_half);
+                self.mode_changes |= operand.is_def() && operand.phys() == Some(Reg::MODE);
+            }
+        }
+        self
+    }
 }

@@ -90,12 +90,18 @@ impl Instruction<'_> {
         let (opcode, operands) = (self.function.opcode(self.inst), self.function.operands(self.inst));
         let (facts, target, old) = (opcode.operands(), &self.function.target, self.old_operands());
         let is_fixed = opcode.has(Flags::CALL | Flags::RETURN | Flags::VARIADIC);
-        let mut reads_scalars = false;
+        let mut scalars = 0;
         for (position, operand) in operands.iter().enumerate() {
             let Some((operand, reg)) = operand.reg().and_then(|operand| Some((operand, operand.phys()?)))
             else {
                 continue;
             };
+            if matches!(reg, Reg::EXEC | Reg::EXEC_LO | Reg::MODE)
+                && operand.is_implicit()
+                && !operand.is_def()
+            {
+                continue;
+            }
             let (facts, old) = (facts.get(position), old.get(position).and_then(|old| old.reg()));
             let name = reg.mir_name();
             if operand.is_def() && forbidden.overlaps(reg) {
@@ -141,9 +147,9 @@ impl Instruction<'_> {
                 return self
                     .fail(Rule::EarlyClobber, format_args!("no longer says that it writes ${name} early"));
             }
-            reads_scalars |= reg.is_scalar() && !operand.is_def() && !operand.is_implicit();
+            scalars += usize::from(reg.is_scalar() && !operand.is_def());
         }
-        if reads_scalars && opcode.is(Encoding::VALU) {
+        if scalars > 1 && opcode.is(Encoding::VALU) {
             self.check_constant_bus(old)?;
         }
         if opcode.num_defs() > 1 || is_fixed {

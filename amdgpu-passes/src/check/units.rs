@@ -2,7 +2,6 @@
 
 use crate::ir::{EntityRef, Function, Inst, Slot, VReg};
 use amdgpu_regs::{File, Reg, SubReg};
-use bitvec::vec::BitVec;
 use rustc_hash::FxHashMap;
 
 /// A dword (a half, in functions with 16-bit registers) of a register or a spill slot, or a value
@@ -114,7 +113,7 @@ pub struct Units {
     vreg_starts: Vec<u32>,
     count: u32,
     memory: FxHashMap<Memory, Unit>,
-    vector_vregs: BitVec,
+    vector_vregs: Vec<bool>,
     constants: FxHashMap<Constant, Unit>,
 }
 
@@ -166,11 +165,13 @@ impl Units {
     }
 
     /// How many units make `halves` halves.
+    #[inline]
     pub fn in_halves(&self, halves: u16) -> u8 {
         ((u32::from(halves) + self.shift) >> self.shift) as u8
     }
 
     /// The first unit of `reg`.
+    #[inline]
     pub fn of_reg(&self, reg: Reg) -> Unit {
         Unit((FILE_STARTS[reg.file() as usize] + u32::from(reg.first_half())) >> self.shift)
     }
@@ -181,12 +182,15 @@ impl Units {
         (0..u32::from(self.in_halves(reg.halves()))).map(move |offset| first.plus(offset))
     }
 
-    /// The first unit and the number of units of a part of `vreg`; `None` if it has no such part.
-    pub fn of_vreg(&self, vreg: VReg, sub: SubReg) -> Option<(Unit, u8)> {
+    /// The first unit of a part of `vreg`, the number of units, and whether they have a value for each
+    /// lane; `None` if it has no such part.
+    #[inline]
+    pub fn of_vreg(&self, vreg: VReg, sub: SubReg) -> Option<(Unit, u8, bool)> {
         let (start, end) = (*self.vreg_starts.get(vreg.index())?, *self.vreg_starts.get(vreg.index() + 1)?);
         let first = start + (u32::from(sub.first_half()) >> self.shift);
         let len = if sub.is_whole() { (end - start) as u8 } else { self.in_halves(sub.halves()) };
-        (len > 0 && first + u32::from(len) <= end).then_some((Unit(first), len))
+        (len > 0 && first + u32::from(len) <= end)
+            .then(|| (Unit(first), len, self.vector_vregs[vreg.index()]))
     }
 
     /// The unit of `memory`. For SCC it is the first of a dword's.
@@ -218,6 +222,7 @@ impl Units {
     }
 
     /// The physical register that `unit` is.
+    #[inline]
     pub fn reg(&self, unit: Unit) -> Option<Reg> {
         if unit.0 >= self.vreg_starts[0] {
             return None;

@@ -1,7 +1,7 @@
 //! What the checker answers.
 
 use crate::Error;
-use crate::ir::{Function, Inst};
+use crate::ir::{EntityRef, Function, Inst};
 use std::fmt;
 
 /// The outcome of a check.
@@ -97,8 +97,8 @@ pub(super) type Checked<T = ()> = Result<T, Failure>;
 
 /// `inst` by its opcode, block and position, which also finds one that a pass has made.
 pub(super) fn place(function: &Function, inst: Inst) -> String {
-    let found = function.layout.iter().enumerate().find_map(|(number, &block)| {
-        Some((number, function[block].insts.iter().position(|&other| other == inst)?))
+    let found = function.layout.iter().find_map(|&block| {
+        Some((block.index(), function[block].insts.iter().position(|&other| other == inst)?))
     });
     let (block, position) = found.unwrap_or_default();
     format!("{} (instruction {} of bb.{block})", function.opcode(inst), position + 1)

@@ -32,6 +32,30 @@ pub fn both_exits(root: &Path) -> Result<String> {
     Ok(format!("{count} cases verify under both exits, with llc's launch settings"))
 }
 
+/// `amdgpu-lower check` on the text of both exits, and on LLVM's own allocation.
+pub fn checked(root: &Path) -> Result<String> {
+    let count = for_each_case(root, |case| {
+        let cut = case.stop_before("greedy,0")?;
+        if String::from_utf8_lossy(&cut).contains("amdgcn.named.barrier") {
+            return Ok(());
+        }
+        let before = tempfile::Builder::new().suffix(".mir").tempfile()?;
+        std::fs::write(&before, &cut)?;
+        let check =
+            |after: &[u8]| filter(Command::new(case.tool).arg("check").arg(before.path()).arg("-"), after);
+        for (flags, _) in [FULL, REGALLOC] {
+            check(&case.ours(&cut, flags)?)?;
+        }
+        // What is known of llc's code: see "Checking LLVM's allocator" in docs/checker.md.
+        let known = ["internal `norecurse`", "SI_WHOLE_WAVE_FUNC_RETURN", "stands where the input has"];
+        match check(&case.stop_before(REGALLOC.1)?) {
+            Err(error) if !known.iter().any(|words| format!("{error:#}").contains(words)) => Err(error),
+            _ => Ok(()),
+        }
+    })?;
+    Ok(format!("{count} cases are proved from their text, and llc's allocations have only the known faults"))
+}
+
 /// `--emit hsaco`, or `--emit obj` for other runtimes.
 pub fn objects(root: &Path) -> Result<String> {
     let count = for_each_case(root, |case| {

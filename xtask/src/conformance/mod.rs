@@ -20,6 +20,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("objects", lowering::objects),
     ("legalize", legality::legalize),
     ("verify", legality::verify),
+    ("check", lowering::checked),
     ("round-trip", round_trip::run),
     ("built", built::run),
     ("registers", registers::run),

@@ -296,8 +296,6 @@ impl Decoder<'_, '_> {
             }
             Side::Before => self.address_arithmetic(opcode, operands)?,
             Side::After => {
-                self.is_setting_up &=
-                    opcode.is(Encoding::SALU | Encoding::SMRD) || opcode == op::CFI_INSTRUCTION;
                 self.is_setting_up && self.scratch_set_up(opcode, operands)?
                     || self.temporary_mask(insts)?
                     || self.spill_access(opcode)?

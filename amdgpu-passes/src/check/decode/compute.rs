@@ -38,7 +38,7 @@ impl Decoder<'_, '_> {
 
     /// Decodes a computation, and says whether it writes EXEC.
     pub(super) fn compute_only(&mut self, opcode: Opcode, operands: &[Operand]) -> Checked<bool> {
-        let mut meaning = *self.names.meanings.entry(opcode).or_insert_with(|| Meaning::of(opcode));
+        let mut meaning = self.names.meaning(opcode);
         meaning.narrow(operands);
         let mut effect = self.effect(&meaning);
         let is_call = opcode.has(Flags::CALL);
@@ -59,7 +59,7 @@ impl Decoder<'_, '_> {
             self.program.addresses.push((self.program.ops.len() as u32, self.address()));
         }
         let skipped = self.linkage(opcode, operands, &mut meaning)?;
-        let has_addresses = !self.names.address_sources.is_empty();
+        let has_addresses = self.names.has_address_source(opcode);
         for (position, &operand) in operands.iter().enumerate().skip(skipped) {
             if access.is_some()
                 && opcode
@@ -81,6 +81,13 @@ impl Decoder<'_, '_> {
             let word = match operand {
                 Operand::Reg(mut reg) => {
                     if reg.is_implicit() {
+                        let is_idle = match reg.phys() {
+                            Some(Reg::EXEC | Reg::EXEC_LO) => !meaning.has_scalar_result,
+                            other => other == Some(Reg::MODE) && !self.names.mode_changes,
+                        };
+                        if is_idle && !reg.is_def() {
+                            continue;
+                        }
                         let Some(real) = self.real_implicit(opcode, reg, operands, keeps_implicit) else {
                             continue;
                         };
@@ -106,7 +113,11 @@ impl Decoder<'_, '_> {
                         }
                         token(1, span.len.into())
                     } else {
-                        let whole = self.span(reg)?;
+                        let whole = if span.reach == Reach::Nothing || span.len == 0 {
+                            self.span(reg)?
+                        } else {
+                            span
+                        };
                         token(
                             2,
                             u64::from(whole.len) << 2
@@ -150,11 +161,12 @@ impl Decoder<'_, '_> {
         op.logic = meaning.logic;
 
         // The other parts become undefined after the sources, which may be those parts, are read.
+        let defs = if self.side == Side::Before { defs } else { 0 };
         for def in operands.iter().filter_map(|operand| operand.reg()).take(defs).filter(|reg| reg.is_def()) {
             let shared = |other: &Operand| {
                 other.reg().is_some_and(|other| other != def && other.is_def() && other.reg == def.reg)
             };
-            if !def.sub.is_whole() && !operands.iter().any(shared) {
+            if def.flags.contains(RegFlags::UNDEF) && !operands.iter().any(shared) {
                 self.undefine_other_parts(def)?;
             }
         }

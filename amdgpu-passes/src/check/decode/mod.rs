@@ -16,12 +16,12 @@ pub use opcodes::{is_indexed, is_move};
 use super::frame::{Evaluator, Layout};
 use super::program::{Kind, Logic, Op, Program, Reach, Shape, Side, Span, Writes};
 use super::units::{Unit, Units};
-use super::verdict::{Checked, Rule, unmatched, wrong};
+use super::verdict::{Checked, Failure, Rule, unmatched, wrong};
 use crate::ir::{AnyReg, Block, EntityRef, Function, Inst, Operand, RegFlags, RegOperand};
-use amdgpu_opcodes::{Flags, Opcode, op};
+use amdgpu_opcodes::{Encoding, Flags, Opcode, op};
 use amdgpu_regs::{File, Reg, SubReg};
 use opcodes::Meaning;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 /// The numbers that the two functions must agree on.
 pub struct Names<'a> {
@@ -29,17 +29,21 @@ pub struct Names<'a> {
     pub units: Units,
     shapes: FxHashMap<Box<[u64]>, Shape>,
     texts: FxHashMap<&'a str, u64>,
-    meanings: FxHashMap<Opcode, Meaning>,
+    /// For each opcode, its position in `meanings`, counted from 1; 0 until it is met.
+    meaning_ranks: Vec<u16>,
+    meanings: Vec<Meaning>,
     /// The opcodes and positions at which frame lowering has replaced a frame index.
-    address_sources: FxHashSet<(Opcode, usize)>,
+    address_sources: Vec<(Opcode, usize)>,
     /// Whether the input has its spill code already, which then counts as its own.
     is_input_framed: bool,
+    /// Whether an instruction writes MODE. If none does, reading it needs no proof.
+    mode_changes: bool,
 }
 
 impl Names<'_> {
     /// Starts with the numbering `units`. There is a `layout` if only the other function has a frame.
-    pub fn new(units: Units, before: &Function, layout: Option<&Layout>) -> Self {
-        let mut address_sources = FxHashSet::default();
+    pub fn new(units: Units, before: &Function, layout: Option<&Layout>, mode_changes: bool) -> Self {
+        let mut address_sources = Vec::new();
         for inst in before.all_insts().take_while(|_| layout.is_some() && !before.frame.objects.is_empty()) {
             let slots = before
                 .operands(inst)
@@ -48,15 +52,34 @@ impl Names<'_> {
                 .filter(|(_, operand)| matches!(operand, Operand::Slot(_)));
             address_sources.extend(slots.map(|(position, _)| (before.opcode(inst), position)));
         }
+        address_sources.sort_unstable();
+        address_sources.dedup();
+        let meaning_ranks = vec![0; Opcode::COUNT];
         let (shapes, texts, meanings) = Default::default();
         Self {
             units,
             shapes,
             texts,
+            meaning_ranks,
             meanings,
             address_sources,
+            mode_changes,
             is_input_framed: super::frame::has_frame(before),
         }
+    }
+
+    #[inline]
+    fn meaning(&mut self, opcode: Opcode) -> Meaning {
+        if self.meaning_ranks[opcode.index()] == 0 {
+            self.meanings.push(Meaning::of(opcode));
+            self.meaning_ranks[opcode.index()] = self.meanings.len() as u16;
+        }
+        self.meanings[usize::from(self.meaning_ranks[opcode.index()]) - 1]
+    }
+
+    #[inline]
+    fn has_address_source(&self, opcode: Opcode) -> bool {
+        self.address_sources.binary_search_by_key(&opcode, |source| source.0).is_ok()
     }
 
     /// A number above that of every shape.
@@ -203,6 +226,8 @@ impl Decoder<'_, '_> {
     fn instruction(&mut self, insts: &[Inst]) -> Checked<usize> {
         let function = self.function;
         let (opcode, operands) = (function.opcode(self.inst), function.operands(self.inst));
+        let meaning = self.names.meaning(opcode);
+        self.is_setting_up &= opcode.is(Encoding::SALU | Encoding::SMRD) || opcode == op::CFI_INSTRUCTION;
         match opcode {
             op::KILL | op::BUNDLE | op::CFI_INSTRUCTION | op::S_BRANCH => {}
             _ if opcode.is_debug() => {}
@@ -222,6 +247,9 @@ impl Decoder<'_, '_> {
                     let (def, exec) = (self.result(def)?, self.exec());
                     self.copy(def, Span { first: exec.first.at_entry(), ..exec });
                 }
+            }
+            _ if meaning.is_ordinary && !self.names.has_address_source(opcode) => {
+                self.compute(opcode, operands)?
             }
             _ if self.layout.is_some() && self.frame_code(insts)? => {}
             _ if self.xor_swap(insts)? => return Ok(3),
@@ -256,6 +284,7 @@ impl Decoder<'_, '_> {
     }
 
     /// The units of a physical register.
+    #[inline]
     fn physical(&self, reg: Reg) -> Span {
         let units = &self.names.units;
         let reach = if reg.is_vector() { Reach::Active } else { Reach::Scalar };
@@ -263,28 +292,29 @@ impl Decoder<'_, '_> {
     }
 
     /// The units that `operand` names.
-    #[inline]
+    #[inline(always)]
     fn span(&self, operand: RegOperand) -> Checked<Span> {
-        let refuse = |why| Err(unmatched(self.function, Some(self.inst), why));
-        let span = match operand.reg {
-            AnyReg::None => Span { first: Unit::ANY, len: 0, reach: Reach::Nothing },
-            AnyReg::Phys(reg) if reg.end() > reg.file().capacity() => {
-                return refuse("names no real register");
+        match operand.reg {
+            AnyReg::Phys(Reg::SRC_SCC) => Ok(self.physical(Reg::SCC)),
+            AnyReg::Phys(reg) if reg.end() <= reg.file().capacity() => Ok(self.physical(reg)),
+            AnyReg::Virt(vreg) if self.side == Side::Before => {
+                match self.names.units.of_vreg(vreg, operand.sub) {
+                    Some((first, len, true)) => Ok(Span { first, len, reach: Reach::Active }),
+                    Some((first, len, false)) => Ok(Span { first, len, reach: Reach::Scalar }),
+                    None => {
+                        Err(self.refuse("names a register with no class, or a part that it doesn't have"))
+                    }
+                }
             }
-            AnyReg::Phys(Reg::SRC_SCC) => self.physical(Reg::SCC),
-            AnyReg::Phys(reg) => self.physical(reg),
-            AnyReg::Virt(_) if self.side == Side::After => return refuse("still has a virtual register"),
-            AnyReg::Virt(vreg) => {
-                let class = self.function.vregs.get(vreg).and_then(|data| data.class);
-                let (Some((first, len)), Some(class)) = (self.names.units.of_vreg(vreg, operand.sub), class)
-                else {
-                    return refuse("names a register with no class, or a part that it doesn't have");
-                };
-                let scalar = self.function.target.class(class).is_sgpr();
-                Span { first, len, reach: if scalar { Reach::Scalar } else { Reach::Active } }
-            }
-        };
-        Ok(span)
+            AnyReg::None => Ok(Span { first: Unit::ANY, len: 0, reach: Reach::Nothing }),
+            AnyReg::Phys(_) => Err(self.refuse("names no real register")),
+            AnyReg::Virt(_) => Err(self.refuse("still has a virtual register")),
+        }
+    }
+
+    #[cold]
+    fn refuse(&self, why: &str) -> Failure {
+        unmatched(self.function, Some(self.inst), why)
     }
 
     /// The units that `operand` writes.

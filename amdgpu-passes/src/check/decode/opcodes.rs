@@ -26,6 +26,10 @@ pub struct Meaning {
     pub effect: Effect,
     /// What it does to a lane mask.
     pub logic: Logic,
+    /// Whether it is a vector computation that no special case applies to.
+    pub is_ordinary: bool,
+    /// Whether a result can depend on which lanes run.
+    pub has_scalar_result: bool,
     cross_lane: CrossLane,
 }
 
@@ -49,7 +53,19 @@ impl Meaning {
         } else {
             Effect::Pure
         };
-        Self { canonical, effect, logic, cross_lane }
+        let is_special = ["V_MOV_", "V_PK_MOV", "V_SWAP_", "V_XOR_B", "V_CMPX_"]
+            .iter()
+            .any(|start| opcode.name().starts_with(start));
+        let is_ordinary = opcode.is(Encoding::VALU)
+            && !opcode.is(Encoding::SPILL)
+            && opcode.name().starts_with("V_")
+            && !is_move(opcode)
+            && !is_special;
+        let has_scalar_result = logic == Logic::Compare
+            || !opcode.is(Encoding::VALU)
+            || !opcode.implicit_defs().is_empty()
+            || opcode.name().starts_with("V_S_");
+        Self { canonical, effect, logic, is_ordinary, has_scalar_result, cross_lane }
     }
 
     /// Takes in what the instruction's `operands` say: these permutations fetch inactive lanes only on request.
@@ -138,6 +154,7 @@ fn logic(opcode: Opcode) -> Logic {
         op::S_XOR_B32 | op::S_XOR_B64 => Logic::Xor,
         op::S_NOT_B32 | op::S_NOT_B64 => Logic::Not,
         op::S_WQM_B32 | op::S_WQM_B64 => Logic::WholeQuads,
+        _ if opcode.name().starts_with("V_S_") => Logic::Unknown,
         _ if opcode.is(Encoding::VALU)
             && (opcode.has_operand(OpName::sdst) || opcode.implicit_defs() == [Reg::VCC]) =>
         {

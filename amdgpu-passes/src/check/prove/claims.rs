@@ -179,6 +179,9 @@ impl<const W: usize> Claims<W> {
     /// Adds `claim`, which must be about at least one unit of storage.
     #[inline]
     pub fn insert(&mut self, claim: Claim<W>) {
+        if claim.is_empty() {
+            return;
+        }
         let side = if claim.unit(Side::Before).is_storage() { Side::Before } else { Side::After };
         let mut is_new = true;
         self.visit(side, claim.unit(side), |known| {
@@ -210,6 +213,16 @@ impl<const W: usize> Claims<W> {
             }
         }
         self.nodes.clear();
+    }
+
+    /// Lets `change` alter the lanes of every claim.
+    pub fn update_all(&mut self, scratch: &mut Vec<Claim<W>>, mut change: impl FnMut(&mut Claim<W>)) {
+        let mut open = 0;
+        for node in self.nodes.iter_mut().filter(|node| !node.claim.is_empty()) {
+            change(&mut node.claim);
+            open += 1;
+        }
+        self.compact(&mut (4 * open + 64), scratch);
     }
 
     /// Drops the empty claims if they have piled up, to keep a long block's work in the cache.

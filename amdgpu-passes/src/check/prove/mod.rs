@@ -6,8 +6,10 @@
 //! turns out to be undefined. It fails if the two sides come from different places.
 
 mod blame;
+mod calls;
 mod claims;
 mod detours;
+mod recompute;
 mod steps;
 
 use super::align::{Alignment, Decoded, Step};
@@ -88,11 +90,17 @@ pub fn prove<const W: usize>(
         if index == 0 {
             prover.entry(&claims)?;
         }
+        claims.retain(|claim| !claim.is_empty());
         for entrance in &pair.entrances {
             let target = &mut waiting[entrance.from];
             let was_idle = visited[entrance.from] && target.is_empty();
             match entrance.exit {
-                Some(exit) => carry(&claims, flow.origins_by_exit(exit), LaneSet::EMPTY, target),
+                Some(exit) => {
+                    let (mut crossing, start) =
+                        (Crossing::new(flow.origins_by_exit(exit), LaneSet::EMPTY), target.len());
+                    target.extend_from_slice(&claims);
+                    target[start..].iter_mut().for_each(|claim| crossing.carry(claim));
+                }
                 None => {
                     let exits =
                         problem.pairs[entrance.from].entrances.iter().filter_map(|entrance| entrance.exit);
@@ -108,22 +116,34 @@ pub fn prove<const W: usize>(
     Ok(())
 }
 
-/// Takes `claims` back over a crossing with these `origins`. Spare lanes that were `natural` before it
-/// ran there while the value was live, so they do matter.
-fn carry<const W: usize>(
-    claims: &[Claim<W>],
-    origins: &[LaneSet<W>],
+/// A change of EXEC or an edge, which claims go back over.
+struct Crossing<'a, const W: usize> {
+    origins: &'a [LaneSet<W>],
+    /// The lanes that run before it.
     natural: LaneSet<W>,
-    out: &mut Vec<Claim<W>>,
-) {
-    out.reserve(claims.len());
-    for claim in claims {
-        let spare = claim.spare.before(origins);
-        let lanes = claim.lanes.before(origins) | (spare & natural);
-        if !(lanes | spare).is_empty() {
-            let mut subject = claim.subject;
-            subject.numbers.foreign = subject.numbers.foreign.and(Some(Activity::Either));
-            out.push(Claim { subject, lanes, spare: spare - lanes, ..*claim });
+    /// The last lanes that were looked up, and where they come from. Most claims have the same.
+    last: (LaneSet<W>, LaneSet<W>),
+}
+
+impl<'a, const W: usize> Crossing<'a, W> {
+    fn new(origins: &'a [LaneSet<W>], natural: LaneSet<W>) -> Self {
+        Self { origins, natural, last: (LaneSet::EMPTY, LaneSet::EMPTY) }
+    }
+
+    #[inline]
+    fn carry(&mut self, claim: &mut Claim<W>) {
+        if claim.lanes != self.last.0 {
+            self.last = (claim.lanes, claim.lanes.before(self.origins));
+        }
+        claim.lanes = self.last.1;
+        if !claim.spare.is_empty() {
+            // Spare lanes that ran here while the value was live do matter.
+            let spare = claim.spare.before(self.origins);
+            claim.lanes = claim.lanes | (spare & self.natural);
+            claim.spare = spare - claim.lanes;
+        }
+        if let Some(activity) = &mut claim.subject.numbers.foreign {
+            *activity = Activity::Either;
         }
     }
 }
@@ -159,11 +179,9 @@ impl<const W: usize> Prover<'_, W> {
                 Step::Before(op) => self.alone(Side::Before, op, first)?,
                 Step::Both(new, old) => {
                     if let Kind::Sync(_) = after.program.ops[new as usize].kind {
-                        self.claims.drain_into(claims);
                         self.stretch = self.flow.stretches[stretch - 1];
-                        carry(claims, self.flow.origins(stretch), self.stretch.natural, &mut self.met);
-                        claims.clear();
-                        self.met.drain(..).for_each(|claim| self.claims.insert(claim));
+                        let mut crossing = Crossing::new(self.flow.origins(stretch), self.stretch.natural);
+                        self.claims.update_all(claims, |claim| crossing.carry(claim));
                         stretch -= 1;
                     }
                     self.both(new, old, first)?;
@@ -183,20 +201,22 @@ impl<const W: usize> Prover<'_, W> {
         }
         let mut live = reserved.with_range(File::Special, 2..File::Special.capacity());
         live.extend(after.function[pair.after].live_ins.iter().map(|live_in| live_in.reg));
-        for claim in claims {
+        let Some(&inst) = after.function[pair.after].insts.first() else { return Ok(()) };
+        for claim in claims.iter_mut() {
             let unit = claim.unit(Side::After);
             let Some(reg) = units.reg(unit).filter(|&reg| !live.contains(reg)) else { continue };
-            let is_read = reg.is_scalar() || !(claim.lanes & self.stretch.natural).is_empty();
-            let is_callers = claim.unit(Side::Before).entry_of().is_some();
-            if let (true, false, Some(&inst)) =
-                (is_read, is_callers, after.function[pair.after].insts.first())
-            {
-                *claim = self.lose(*claim, Writer { inst, unit, loss: Some(Loss::NotLiveIn) });
-                if !claim.unit(Side::Before).is_storage() {
-                    return Err(self.blame(claim));
+            // Whoever takes a free VGPR writes only the lanes that run.
+            let lanes = if reg.is_scalar() { self.stretch.all } else { self.stretch.natural };
+            if claim.unit(Side::Before).entry_of().is_none() && !(claim.lanes & lanes).is_empty() {
+                let lost = self.lose(claim.only(lanes), Writer { inst, unit, loss: Some(Loss::NotLiveIn) });
+                if !lost.unit(Side::Before).is_storage() {
+                    return Err(self.blame(&lost));
                 }
+                self.met.push(lost);
+                claim.release(lanes);
             }
         }
+        claims.append(&mut self.met);
         Ok(())
     }
 
@@ -221,6 +241,9 @@ impl<const W: usize> Prover<'_, W> {
             is_undefined(claim.unit(Side::Before))
                 || claim.subject.debt == Debt::NONE && (new == old || old == Unit::ANY)
         };
-        claims.iter().find(|claim| !holds(claim)).map_or(Ok(()), |claim| Err(self.blame(claim)))
+        claims
+            .iter()
+            .find(|claim| !claim.is_empty() && !holds(claim))
+            .map_or(Ok(()), |claim| Err(self.blame(claim)))
     }
 }

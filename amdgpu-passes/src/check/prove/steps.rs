@@ -1,27 +1,23 @@
 //! What each kind of operation does to the claims that pass it, going backwards.
 
+use super::Prover;
 use super::claims::{Activity, Claim, Loss, Numbers, Subject, Trail, Writer};
-use super::detours::{Debt, Detour, Part};
-use super::{Problem, Prover};
+use super::detours::{Debt, Part};
 use crate::check::lanes::LaneSet;
 use crate::check::program::{Kind, Op, Program, Reach, Side, Span, Writes};
 use crate::check::units::Unit;
 use crate::check::verdict::{Checked, unmatched};
 use crate::ir::Inst;
-use amdgpu_regs::{File, Reg, RegSet};
-
-/// The longest chain of operations by which one function may be ahead of the other.
-const MAX_DETOURS: u32 = 12;
 
 /// Each unit of `spans`, with its place among them.
-fn parts(spans: &[Span]) -> impl Iterator<Item = (Part, Span, Unit)> + '_ {
+pub(super) fn parts(spans: &[Span]) -> impl Iterator<Item = (Part, Span, Unit)> + '_ {
     spans.iter().zip(0..).flat_map(|(&span, index)| {
         (0..span.len).map(move |offset| (Part { span: index, offset }, span, span.first.plus(offset.into())))
     })
 }
 
 impl<'a, const W: usize> Prover<'a, W> {
-    fn program(&self, side: Side) -> &'a Program {
+    pub(super) fn program(&self, side: Side) -> &'a Program {
         if side == Side::After { self.problem.after.program } else { self.problem.before.program }
     }
 
@@ -63,7 +59,7 @@ impl<'a, const W: usize> Prover<'a, W> {
             self.undo(Side::After, new, is_tentative)?;
             self.undo(Side::Before, old, is_tentative)?;
         }
-        if new.kind == Kind::Return && first {
+        if new.kind == Kind::Return && first && !self.ends_wave(new.inst) {
             self.claim_callers_registers(new.inst)?;
         }
         if matches!(new.kind, Kind::Call | Kind::Return) {
@@ -114,72 +110,6 @@ impl<'a, const W: usize> Prover<'a, W> {
         Ok(())
     }
 
-    fn claim_callers_registers(&mut self, exit: Inst) -> Checked {
-        let Problem { after, units, contract, .. } = self.problem;
-        let results: RegSet = after
-            .function
-            .reg_operands(exit)
-            .filter(|operand| operand.is_implicit())
-            .filter_map(|operand| operand.phys())
-            .collect();
-        let (all, active) = (self.stretch.all, self.stretch.active - self.stretch.borrowed);
-        let changed = after.program.written | after.program.clobbered;
-        let widely_changed = match after.function.info.is_whole_wave_function {
-            true => changed,
-            false if contract.kept_when_inactive.is_empty() => RegSet::EMPTY,
-            false => *self.wide_writes.get_or_insert_with(|| {
-                after.program.wide_writes(after.function).map(|write| write.1).collect()
-            }),
-        };
-        let existing = RegSet::EMPTY.with_range(File::Vgpr, 0..after.function.target.addressable(File::Vgpr));
-        let existing = existing.with_range(File::Agpr, 0..after.function.target.addressable(File::Agpr));
-        let kept_when_inactive = contract.kept_when_inactive & widely_changed & existing;
-        let kept = contract.kept - (results - contract.linkage);
-        for reg in (kept & changed | kept_when_inactive).iter() {
-            let lanes = match (kept.contains(reg), reg.is_scalar() || kept_when_inactive.contains(reg)) {
-                (true, true) => all,
-                (true, false) => active,
-                (false, _) => all - active,
-            };
-            for unit in units.all_of(reg) {
-                self.add(new_claim(
-                    exit,
-                    [unit, if contract.is_as_input { unit } else { unit.at_entry() }],
-                    lanes,
-                    LaneSet::EMPTY,
-                ))?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Passes what a call does to the registers that its mask doesn't preserve. A callee leaves
-    /// inactive lanes alone.
-    fn clobber(&mut self, side: Side, call: &Op) -> Checked {
-        let Problem { before, after, units, reserved, .. } = self.problem;
-        let function = if side == Side::After { after.function } else { before.function };
-        let Some(preserved) =
-            function.operands(call.inst).iter().find_map(|&operand| function.preserved_by(operand))
-        else {
-            return Ok(());
-        };
-        let numbered =
-            (!preserved - *reserved) - RegSet::of(&[Reg::new(File::Special, 0, File::Special.capacity())]);
-        let whole_wave: RegSet = function.info.wwm_reserved_regs.iter().copied().collect();
-        let clobbered = numbered | (whole_wave - preserved) | RegSet::of(&[Reg::VCC, Reg::SCC, Reg::M0]);
-        for reg in clobbered.iter() {
-            let reach = if reg.is_vector() { Reach::Active } else { Reach::Scalar };
-            for unit in units.all_of(reg) {
-                if self.claims.mentions(side, unit) {
-                    self.take(side, call, Span { first: unit, len: 1, reach }, unit);
-                    self.spoil(side, call, unit, 0, Loss::Overwritten);
-                    self.put_back()?;
-                }
-            }
-        }
-        Ok(())
-    }
-
     /// The lanes in which `op` writes `def`, whatever their numbers.
     #[inline]
     fn written(&self, op: &Op, def: Span) -> LaneSet<W> {
@@ -193,7 +123,7 @@ impl<'a, const W: usize> Prover<'a, W> {
     }
 
     /// Moves to `met` what the claims say about the lanes of `unit` that `op` writes.
-    fn take(&mut self, side: Side, op: &Op, def: Span, unit: Unit) {
+    pub(super) fn take(&mut self, side: Side, op: &Op, def: Span, unit: Unit) {
         let written =
             if matches!(op.kind, Kind::WriteLane(_)) { self.stretch.all } else { self.written(op, def) };
         let is_partial = def.is_vector()
@@ -296,7 +226,7 @@ impl<'a, const W: usize> Prover<'a, W> {
         self.put_back()
     }
 
-    fn put_back(&mut self) -> Checked {
+    pub(super) fn put_back(&mut self) -> Checked {
         while let Some(claim) = self.met.pop() {
             self.add(claim)?;
         }
@@ -337,7 +267,7 @@ impl<'a, const W: usize> Prover<'a, W> {
     }
 
     /// The claims from `first` on are about a unit that gets no useful value here.
-    fn spoil(&mut self, side: Side, op: &Op, unit: Unit, first: usize, loss: Loss) {
+    pub(super) fn spoil(&mut self, side: Side, op: &Op, unit: Unit, first: usize, loss: Loss) {
         if side == Side::Before {
             return self.met.truncate(first);
         }
@@ -371,96 +301,9 @@ impl<'a, const W: usize> Prover<'a, W> {
         claim.about(Side::After, Unit::LOST)
     }
 
-    /// The detour that `side` must take next for `claim`, if it is behind.
-    fn owes(&self, side: Side, claim: &Claim<W>) -> Option<Detour> {
-        self.debts.oldest(claim.subject.debt).filter(|detour| detour.side != side)
-    }
-
-    /// `claim` is about the `result` of the computation `op`, which the other function doesn't match here.
-    fn computed(
-        &mut self,
-        side: Side,
-        op: &Op,
-        result: Part,
-        def: Span,
-        claim: Claim<W>,
-        may_detour: bool,
-    ) -> Checked {
-        let uses = self.program(side).uses(op);
-        let mut loss = Loss::Overwritten;
-        if let Some(detour) = self.owes(side, &claim) {
-            if op.is_pure()
-                && (detour.shape, detour.result) == (op.shape, result)
-                && op.writes == Writes::Active
-            {
-                let Some(part) = detour.source else { return Ok(()) };
-                let span = uses[usize::from(part.span)];
-                let mut claim = claim.about(side, span.first.plus(part.offset.into()));
-                claim.subject.debt = self.debts.repay(claim.subject.debt);
-                self.source(side, op, span, claim);
-                return Ok(());
-            }
-        } else if may_detour
-            && op.is_pure()
-            && op.writes == Writes::Active
-            && claim.unit(side.other()).is_storage()
-        {
-            if self.debts.len(claim.subject.debt) < MAX_DETOURS && self.fuel > 0 {
-                self.fuel -= 1;
-                self.detour(side, op, result, def, claim);
-                return Ok(());
-            }
-            loss = Loss::TooDeep;
-        }
-        let writer = Writer { inst: op.inst, unit: claim.unit(side), loss: Some(loss) };
-        match (side, loss) {
-            (Side::After, _) => self.met.push(self.lose(claim, writer)),
-            (Side::Before, Loss::TooDeep) => return Err(self.too_deep(&claim)),
-            (Side::Before, _) => return Err(self.blame(&claim)),
-        }
-        Ok(())
-    }
-
-    /// Goes on with each source of `op`, and with the claim that the other function has the same operation.
-    fn detour(&mut self, side: Side, op: &Op, result: Part, def: Span, mut claim: Claim<W>) {
-        if side == Side::After {
-            claim.subject.numbers = Numbers::ALL;
-            let writer = Writer { inst: op.inst, unit: claim.unit(side), loss: Some(Loss::Overwritten) };
-            claim.trail.writer = claim.trail.writer.or(Some(writer));
-        }
-        let debt = claim.subject.debt;
-        let detour = |source| Detour { side, shape: op.shape, result, source };
-        claim.subject.debt = self.debts.add(debt, detour(None));
-        self.met.push(claim.about(side, Unit::ANY));
-        for (part, span, unit) in parts(self.program(side).uses(op)) {
-            // A vector result doesn't depend on which other lanes run. A scalar one depends on all that do.
-            if span.reach == Reach::Mask && def.is_vector() {
-                continue;
-            }
-            let mut claim = claim.about(side, unit);
-            if span.is_vector() && !def.is_vector() {
-                (claim.lanes, claim.spare) = (self.stretch.active, LaneSet::EMPTY);
-            }
-            claim.subject.debt = self.debts.add(debt, detour(Some(part)));
-            self.source(side, op, span, claim);
-        }
-    }
-
-    /// Goes on with `claim`, which is now about a unit of the source `span`.
-    fn source(&mut self, side: Side, op: &Op, span: Span, claim: Claim<W>) {
-        match (span.reach, side) {
-            (Reach::Nothing, Side::Before) => {}
-            (Reach::Nothing, Side::After) => {
-                let writer = Writer { inst: op.inst, unit: claim.unit(side), loss: Some(Loss::Undefined) };
-                self.met.push(self.lose(claim, writer));
-            }
-            _ => self.met.push(claim),
-        }
-    }
-
     /// Opens `claim`, unless it can be decided at once.
     #[inline]
-    fn add(&mut self, claim: Claim<W>) -> Checked {
+    pub(super) fn add(&mut self, claim: Claim<W>) -> Checked {
         let [new, old] = claim.subject.units;
         if claim.is_empty() {
             return Ok(());
@@ -477,7 +320,7 @@ impl<'a, const W: usize> Prover<'a, W> {
     }
 }
 
-fn new_claim<const W: usize>(
+pub(super) fn new_claim<const W: usize>(
     reader: Inst,
     units: [Unit; 2],
     lanes: LaneSet<W>,

@@ -1,0 +1,102 @@
+//! Takes claims through computations that the other function has elsewhere, or not at all.
+
+use super::Prover;
+use super::claims::{Claim, Loss, Numbers, Writer};
+use super::detours::{Detour, Part};
+use super::steps::parts;
+use crate::check::lanes::LaneSet;
+use crate::check::program::{Op, Reach, Side, Span, Writes};
+use crate::check::units::Unit;
+use crate::check::verdict::Checked;
+
+/// The longest chain of operations by which one function may be ahead of the other.
+const MAX_DETOURS: u32 = 12;
+
+impl<const W: usize> Prover<'_, W> {
+    /// The detour that `side` must take next for `claim`, if it is behind.
+    pub(super) fn owes(&self, side: Side, claim: &Claim<W>) -> Option<Detour> {
+        self.debts.oldest(claim.subject.debt).filter(|detour| detour.side != side)
+    }
+
+    /// `claim` is about the `result` of the computation `op`, which the other function doesn't match here.
+    pub(super) fn computed(
+        &mut self,
+        side: Side,
+        op: &Op,
+        result: Part,
+        def: Span,
+        claim: Claim<W>,
+        may_detour: bool,
+    ) -> Checked {
+        let uses = self.program(side).uses(op);
+        let mut loss = Loss::Overwritten;
+        if let Some(detour) = self.owes(side, &claim) {
+            if op.is_pure()
+                && (detour.shape, detour.result) == (op.shape, result)
+                && op.writes == Writes::Active
+            {
+                let Some(part) = detour.source else { return Ok(()) };
+                let span = uses[usize::from(part.span)];
+                let mut claim = claim.about(side, span.first.plus(part.offset.into()));
+                claim.subject.debt = self.debts.repay(claim.subject.debt);
+                self.source(side, op, span, claim);
+                return Ok(());
+            }
+        } else if may_detour
+            && op.is_pure()
+            && op.writes == Writes::Active
+            && claim.unit(side.other()).is_storage()
+        {
+            if self.debts.len(claim.subject.debt) < MAX_DETOURS && self.fuel > 0 {
+                self.fuel -= 1;
+                self.detour(side, op, result, def, claim);
+                return Ok(());
+            }
+            loss = Loss::TooDeep;
+        }
+        let writer = Writer { inst: op.inst, unit: claim.unit(side), loss: Some(loss) };
+        match (side, loss) {
+            (Side::After, _) => self.met.push(self.lose(claim, writer)),
+            (Side::Before, Loss::TooDeep) => return Err(self.too_deep(&claim)),
+            (Side::Before, _) => return Err(self.blame(&claim)),
+        }
+        Ok(())
+    }
+
+    /// Goes on with each source of `op`, and with the claim that the other function has the same operation.
+    fn detour(&mut self, side: Side, op: &Op, result: Part, def: Span, mut claim: Claim<W>) {
+        if side == Side::After {
+            claim.subject.numbers = Numbers::ALL;
+            let writer = Writer { inst: op.inst, unit: claim.unit(side), loss: Some(Loss::Overwritten) };
+            claim.trail.writer = claim.trail.writer.or(Some(writer));
+        }
+        let debt = claim.subject.debt;
+        let detour = |source| Detour { side, shape: op.shape, result, source };
+        claim.subject.debt = self.debts.add(debt, detour(None));
+        self.met.push(claim.about(side, Unit::ANY));
+        for (part, span, unit) in parts(self.program(side).uses(op)) {
+            // A vector result doesn't depend on which other lanes run. A scalar one depends on all that do.
+            if span.reach == Reach::Mask && def.is_vector() {
+                continue;
+            }
+            let mut claim = claim.about(side, unit);
+            if span.is_vector() && !def.is_vector() {
+                (claim.lanes, claim.spare) = (self.stretch.active, LaneSet::EMPTY);
+            }
+            claim.subject.debt = self.debts.add(debt, detour(Some(part)));
+            self.source(side, op, span, claim);
+        }
+    }
+
+    /// Goes on with `claim`, which is now about a unit of the source `span`.
+    fn source(&mut self, side: Side, op: &Op, span: Span, claim: Claim<W>) {
+        match (span.reach, side) {
+            (Reach::Nothing, Side::Before) => {}
+            (Reach::Nothing, Side::After) => {
+                let writer = Writer { inst: op.inst, unit: claim.unit(side), loss: Some(Loss::Undefined) };
+                self.met.push(self.lose(claim, writer));
+            }
+            _ => self.met.push(claim),
+        }
+    }
+}
