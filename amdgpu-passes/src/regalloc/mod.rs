@@ -107,20 +107,16 @@ impl Allocation<'_> {
         reuse::copy_constants(function, homes, order, &definitions);
         let analysis = self.choose_files()?;
         let mut vectors = self.bank(Home::Vector);
-        let mut analysis = self.adjust_vector_pressure(&vectors, analysis, definitions)?;
+        let analysis = self.adjust_vector_pressure(&vectors, analysis, definitions)?;
         self.budget.record_split(self.session.function);
         self.report.budget = self.budget.most();
         let version = self.session.version;
-        self.bound.vgprs = dwords(&vectors, &analysis);
 
         self.allocate_scalars()?;
         let whole_wave = self.allocate_whole_wave()?;
-        if !whole_wave.is_empty() {
-            vectors = Bank::new(Home::Vector, &(self.budget.usable - whole_wave), self.survey.halves);
-        }
-        if !whole_wave.is_empty() || version != self.session.version {
-            analysis = self.session.analyse(&vectors)?;
-        }
+        vectors.usable -= whole_wave;
+        let analysis = self.session.refresh(&vectors, analysis.filter(|_| version == self.session.version))?;
+        self.bound.vgprs = dwords(&vectors, &analysis);
         let floor = PerFile { vgprs: (self.bound.vgprs + whole_wave.count(File::Vgpr)).max(whole_wave.end(File::Vgpr)), ..self.bound };
         let budgets = self.budget.steps(File::Vgpr, self.at_least_named(floor));
         let taken = self.session.allocate(&vectors, analysis, &budgets)?;
@@ -168,7 +164,8 @@ impl Allocation<'_> {
     }
 
     /// Recomputes values if the VGPRs overflow. Otherwise spends the occupancy step's spare ones on fewer copies.
-    fn adjust_vector_pressure(&mut self, vectors: &Bank, analysis: Analysis, mut definitions: Definitions) -> Result<Analysis> {
+    /// Returns the analysis, if it still holds.
+    fn adjust_vector_pressure(&mut self, vectors: &Bank, analysis: Analysis, mut definitions: Definitions) -> Result<Option<Analysis>> {
         /// Registers left for what is not known yet: gaps, lanes and whole-wave values.
         const MARGIN: u16 = 3;
         let most = self.budget.most();
@@ -176,9 +173,12 @@ impl Allocation<'_> {
         if !analysis.fits(&room) {
             let scalars = self.bank(Home::Scalar);
             let spare_scalars = self.session.room(&scalars, most.sgprs).capacity.saturating_sub(self.session.analyse(&scalars)?.live.peak);
-            return self.session.recompute(vectors, &room, analysis, spare_scalars);
+            let analysis = self.session.recompute(vectors, &room, analysis, spare_scalars)?;
+            self.bound.vgprs = dwords(vectors, &analysis);
+            return Ok(self.session.forward_copies(vectors, analysis));
         }
         let peak = dwords(vectors, &analysis);
+        self.bound.vgprs = peak;
         let margin = if self.survey.has_whole_wave { 3 * MARGIN } else { MARGIN };
         let limit = match self.session.function.info.is_entry_function {
             true => self.budget.steps(File::Vgpr, PerFile { vgprs: peak, ..self.bound })[0].saturating_sub(margin),
@@ -189,10 +189,11 @@ impl Allocation<'_> {
             definitions = Definitions::new(function, order);
         }
         let limit = u32::from(limit * vectors.per_dword).saturating_sub(u32::from(vectors.per_dword) - 1);
+        let has_forwarded = forward::forward_copies(function, vectors, &analysis, |vreg| wishes.names(vreg));
         let reuse = reuse::Reuse { function, analysis: &analysis, definitions: &definitions, order, limit };
-        let Some(edits) = reuse.run(homes, |vreg| wishes.names(vreg)) else { return Ok(analysis) };
+        let Some(edits) = reuse.run(homes, |vreg| wishes.names(vreg)) else { return Ok((!has_forwarded).then_some(analysis)) };
         self.session.apply(edits);
-        self.session.analyse(vectors)
+        Ok(None)
     }
 
     fn allocate_scalars(&mut self) -> Result<()> {
@@ -203,6 +204,8 @@ impl Allocation<'_> {
         if !analysis.fits(&room) {
             analysis = self.session.recompute(&scalars, &room, analysis, 0)?;
         }
+        let known = self.session.forward_copies(&scalars, analysis);
+        let analysis = self.session.refresh(&scalars, known)?;
         let floor = PerFile { sgprs: dwords(&scalars, &analysis), ..self.bound };
         let budgets = self.budget.steps(File::Sgpr, self.at_least_named(floor));
         self.bound.sgprs = self.session.allocate(&scalars, analysis, &budgets)?.peak;
@@ -249,6 +252,8 @@ impl Allocation<'_> {
             promote::promote_slots(self.session.function, &mut self.session.homes, &accumulators, &room, flow)?;
         }
         let analysis = self.session.analyse(&accumulators)?;
+        let known = self.session.forward_copies(&accumulators, analysis);
+        let analysis = self.session.refresh(&accumulators, known)?;
         let floor = PerFile { vgprs, agprs: dwords(&accumulators, &analysis), ..self.bound };
         let budgets = self.budget.steps(File::Agpr, self.at_least_named(floor));
         self.bound.agprs = self.session.allocate(&accumulators, analysis, &budgets)?.peak;

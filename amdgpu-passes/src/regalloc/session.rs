@@ -19,6 +19,7 @@ use super::wishes::Wishes;
 use crate::ir::Function;
 use crate::options::Stress;
 use crate::{Error, Result};
+use std::cell::OnceCell;
 use amdgpu_regs::{File, RegSet};
 
 /// How often to pack again when some webs fit nowhere.
@@ -34,9 +35,9 @@ const VECTOR_REST: u32 = 4;
 /// Moves that add less than one part in so many to a function's work are not worth a search.
 const NEGLIGIBLE: u64 = 400;
 
-/// The further ways to plan, for a function whose first plan takes many moves: the longest life that is
-/// left to the scan, and the order.
-const SEARCH: [(u32, Order); 4] = [(u32::MAX, Order::Area), (0, Order::Start), (0, Order::Heat), (u32::MAX, Order::WidthThenEnd)];
+/// The further ways to plan, for a function whose first plan takes many moves: whether even the
+/// brief values are planned, and the order.
+const SEARCH: [(bool, Order); 4] = [(false, Order::Area), (true, Order::Start), (false, Order::WidthThenEnd), (true, Order::Heat)];
 
 /// The dwords that an allocated bank takes.
 #[derive(Clone, Copy, Debug)]
@@ -81,16 +82,23 @@ impl Session<'_> {
         }
     }
 
+    /// Forwards the copies that `analysis` shows. Returns it, unless it no longer holds.
+    pub fn forward_copies(&mut self, bank: &Bank, analysis: Analysis) -> Option<Analysis> {
+        (!forward_copies(self.function, bank, &analysis, |vreg| self.wishes.names(vreg))).then_some(analysis)
+    }
+
+    /// `known`, or else a new analysis.
+    pub fn refresh(&self, bank: &Bank, known: Option<Analysis>) -> Result<Analysis> {
+        known.map_or_else(|| self.analyse(bank), Ok)
+    }
+
     pub fn room(&self, bank: &Bank, budget: u16) -> Room {
         Room::new(bank, budget, &self.callee_saved)
     }
 
     /// Allocates `bank` within the first of `budgets` that needs no spill, or else within the last.
     /// Returns what the result takes.
-    pub fn allocate(&mut self, bank: &Bank, mut analysis: Analysis, budgets: &[u16]) -> Result<Taken> {
-        if forward_copies(self.function, bank, &analysis, |vreg| self.wishes.names(vreg)) {
-            analysis = self.analyse(bank)?;
-        }
+    pub fn allocate(&mut self, bank: &Bank, analysis: Analysis, budgets: &[u16]) -> Result<Taken> {
         for &budget in budgets {
             let room = self.room(bank, budget);
             if analysis.fits(&room)
@@ -129,8 +137,9 @@ impl Session<'_> {
 
     fn place(&self, bank: &Bank, room: &Room, analysis: &Analysis) -> Result<Assignment, Stuck> {
         let wishes = self.wishes.for_bank(self.function, bank, analysis);
-        let attempt = |brief: u32, order: Order, comfort: &Comfort| {
-            let webs = &Webs::new(analysis, &wishes, brief);
+        let (some_webs, all_webs) = (Webs::new(analysis, &wishes, u32::MAX), OnceCell::new());
+        let attempt = |plans_all: bool, order: Order, comfort: &Comfort| {
+            let webs = if plans_all { all_webs.get_or_init(|| Webs::new(analysis, &wishes, 0)) } else { &some_webs };
             let problem = assign::Problem { analysis, webs, bank, room, wants_vcc: &wishes.vcc, comfort, rough: self.stress.no_easy_placement };
             assign(problem, plan(&problem, order, u32::from(!self.stress.no_plan)))
         };
@@ -139,13 +148,15 @@ impl Session<'_> {
         let has_spare = info.is_entry_function && info.dynamic_vgpr_block_size == 0 && analysis.live.peak < room.capacity;
         let rest = if bank.home == Home::Scalar { SCALAR_REST } else { VECTOR_REST };
         let comfort = Comfort { pairs: Pairs::new(self.function, bank, analysis), rest: if has_spare { rest } else { 0 } };
-        let mut best = attempt(u32::MAX, Order::Area, &comfort);
+        let mut best = attempt(false, Order::Area, &comfort);
         let negligible = (0..).zip(&analysis.flow.nodes).map(|(id, node)| analysis.program.ops_of(id).len() as u64 * u64::from(node.weight)).sum::<u64>() / NEGLIGIBLE;
-        for (brief, order) in SEARCH.into_iter().skip(usize::from(comfort.pairs.is_empty() && comfort.rest == 0)).filter(|_| !self.stress.no_plan) {
+        let e = |n: &str, d: usize| std::env::var(n).map_or(d, |v| v.parse().unwrap());
+        let negligible = negligible * e("NG", 1) as u64;
+        for (plans_all, order) in SEARCH.into_iter().skip(usize::from(comfort.pairs.is_empty() && comfort.rest == 0)).filter(|_| !self.stress.no_plan).take(e("TK", 9)) {
             if best.as_ref().is_ok_and(|best| best.cost <= negligible) {
                 break;
             }
-            match (attempt(brief, order, &Comfort::default()), &best) {
+            match (attempt(plans_all, order, &Comfort::default()), &best) {
                 (Ok(found), Ok(known)) if found.total_cost(analysis) >= known.total_cost(analysis) => {}
                 (found @ Ok(_), _) => best = found,
                 (Err(_), _) => {}

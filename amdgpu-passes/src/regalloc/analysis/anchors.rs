@@ -7,7 +7,7 @@ use super::flow::{Flow, NodeId};
 use super::liveness::Liveness;
 use super::program::{OpId, Program, ValueId};
 use crate::ir::{Function, Inst};
-use amdgpu_opcodes::{Encoding, OpName, op};
+use amdgpu_opcodes::{Encoding, Flags, OpName, op};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -22,25 +22,29 @@ pub struct Anchor {
 /// How DPP8 spells a clear `fi` bit.
 const DPP8_WITHOUT_FI: i64 = 0xe9;
 
-/// Whether `inst` reads operand `index` in lanes other than those that are active.
+/// A bit for each operand that `inst` reads in lanes other than those that are active.
 #[inline]
-pub fn reads_other_lanes(function: &Function, inst: Inst, index: usize) -> bool {
+pub fn cross_lane_operands(function: &Function, inst: Inst) -> u64 {
     let opcode = function.opcode(inst);
-    let is = |name: OpName| opcode.operand_index(name) == Some(index);
-    let matrix = Encoding::WMMA | Encoding::SWMMAC;
-    if opcode.is(Encoding::DPP) {
-        // Otherwise the hardware gives a lane its old value, or 0, in place of an inactive lane's.
-        let fetches_inactive = opcode.operand_index(OpName::fi).and_then(|fi| function.operands(inst).get(fi)?.imm());
-        is(OpName::src0) && (true || fetches_inactive.is_some_and(|fi| fi != 0 && fi != DPP8_WITHOUT_FI))
+    let special = Encoding::DPP | Encoding::MAI | Encoding::WQM | Encoding::WMMA | Encoding::SWMMAC | Encoding::VINTERP;
+    if !opcode.is(special) && !opcode.has(Flags::CONVERGENT) {
+        return 0;
+    }
+    // Without this bit, the hardware gives a lane its old value, or 0, in place of an inactive lane's.
+    let fetches_inactive = || {
+        let bit = opcode.operand_index(OpName::fi).and_then(|fi| function.operands(inst).get(fi)?.imm());
+        bit.is_some_and(|fi| fi != 0 && fi != DPP8_WITHOUT_FI)
+    };
+    let all = if opcode.is(Encoding::DPP) {
+        return opcode.operand_index(OpName::src0).filter(|_| fetches_inactive()).map_or(0, |src0| 1 << src0);
     } else if opcode.is(Encoding::MAI) {
         opcode.has_operand(OpName::src1)
     } else if opcode.is(Encoding::WQM) {
         opcode.is(Encoding::MIMG | Encoding::VIMAGE | Encoding::VSAMPLE)
     } else {
-        opcode.is(matrix | Encoding::VINTERP)
-            || matches!(opcode, op::V_READLANE_B32 | op::V_WRITELANE_B32)
-            || opcode.has(amdgpu_opcodes::Flags::CONVERGENT) && opcode.name().starts_with("V_PERMLANE")
-    }
+        opcode.is(special) || matches!(opcode, op::V_READLANE_B32 | op::V_WRITELANE_B32 | op::DS_BPERMUTE_FI_B32) || opcode.name().starts_with("V_PERMLANE")
+    };
+    if all { u64::MAX } else { 0 }
 }
 
 /// The nodes that run while the lanes that stopped at the end of `from` wait.

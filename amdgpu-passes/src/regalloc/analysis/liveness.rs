@@ -72,6 +72,7 @@ pub struct Liveness {
 impl Liveness {
     /// Names the values in `program`'s cells, marks the last uses, and finds the operations that are dead.
     /// `is_removable` tells whether an instruction does nothing but set its first operand.
+    #[inline(never)]
     pub fn new(program: &mut Program, flow: &Flow, is_removable: &impl Fn(Inst) -> bool) -> Self {
         let mut found = reach(program, flow);
         let value = |&unit: &u32| Value {
@@ -165,8 +166,9 @@ impl Sweep {
     #[inline]
     fn note(&mut self, access: &Access, index: usize, value: ValueId) {
         let value = &mut self.values[value as usize];
-        value.reg = access.reg;
-        value.starts = value.starts.and(access.starts.shifted(index as i16));
+        let is_first = std::mem::replace(&mut value.reg, access.reg) == Access::FIXED;
+        let starts = access.starts.shifted(index as i16);
+        value.starts = if is_first { starts } else { value.starts.and(starts) };
         value.in_tuple |= access.len > self.per_dword;
     }
 

@@ -20,7 +20,8 @@ pub enum MaskChange {
 #[inline]
 pub fn mask_change(function: &Function, inst: Inst) -> Option<MaskChange> {
     let opcode = function.opcode(inst);
-    if opcode.is(Encoding::VALU) && opcode.implicit_defs().is_empty() {
+    let memory = Encoding::DS | Encoding::FLAT | Encoding::MUBUF | Encoding::MIMG;
+    if opcode.is(memory) || opcode.is(Encoding::VALU) && opcode.implicit_defs().is_empty() {
         return None;
     }
     let operands = function.operands(inst);

@@ -29,6 +29,7 @@ pub struct Analysis {
 
 impl Analysis {
     pub fn new(function: &Function, homes: &Homes, bank: &Bank, flow: Flow) -> Result<Self> {
+        if std::env::var("CNT").is_ok() { eprint!("{:?} ", bank.home); } //CNT
         let mut program = translate::translate(function, homes, bank, &flow)?;
         let is_own = |inst| function.operands(inst)[0].virt().is_some_and(|result| homes.of(result) == bank.home);
         let mut live = Liveness::new(&mut program, &flow, &|inst| is_own(inst) && is_pure(function, inst));

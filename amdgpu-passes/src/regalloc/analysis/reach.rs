@@ -34,6 +34,8 @@ struct UnitState {
     exposed: u32,
     /// Its newest record of a node's last write.
     exit: u32,
+    /// Whether `node` has written it, and that is not recorded yet.
+    written: bool,
 }
 
 struct Sweep {
@@ -51,13 +53,25 @@ impl Sweep {
         self.units.len() as ValueId - 1
     }
 
+    /// Records the last write of `unit`, which is in a node that has ended. Most units never get this far.
+    #[inline]
+    fn flush(&mut self, unit: u32) {
+        let state = &mut self.states[unit as usize];
+        if std::mem::take(&mut state.written) {
+            let next = std::mem::replace(&mut state.exit, self.records.len() as u32);
+            self.records.push(Record { node: state.node, value: state.value, next });
+        }
+    }
+
     #[inline]
     fn read(&mut self, unit: u32) -> ValueId {
-        let state = self.states[unit as usize];
-        if state.node == self.node {
-            return state.value;
-        }
-        let value = self.new_value(unit);
+        let state = &self.states[unit as usize];
+        if state.node == self.node { state.value } else { self.read_on_entry(unit) }
+    }
+
+    fn read_on_entry(&mut self, unit: u32) -> ValueId {
+        self.flush(unit);
+        let (state, value) = (self.states[unit as usize], self.new_value(unit));
         if state.exposed == END {
             self.global.push(unit);
         }
@@ -68,15 +82,11 @@ impl Sweep {
 
     #[inline]
     fn write(&mut self, unit: u32, value: ValueId) {
-        let state = &mut self.states[unit as usize];
-        (state.value, state.node) = (value, self.node);
-        match self.records.get_mut(state.exit as usize) {
-            Some(record) if record.node == self.node => record.value = value,
-            _ => {
-                let next = std::mem::replace(&mut state.exit, self.records.len() as u32);
-                self.records.push(Record { node: self.node, value, next });
-            }
+        if self.states[unit as usize].node != self.node {
+            self.flush(unit);
         }
+        let state = &mut self.states[unit as usize];
+        (state.value, state.node, state.written) = (value, self.node, true);
     }
 
     fn list(&self, first: u32) -> impl Iterator<Item = &Record> {
@@ -130,11 +140,12 @@ struct Visit {
     value: ValueId,
 }
 
+#[inline(never)]
 pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
-    let fresh = UnitState { value: NO_VALUE, node: END, exposed: END, exit: END };
+    let fresh = UnitState { value: NO_VALUE, node: END, exposed: END, exit: END, written: false };
     let mut sweep = Sweep {
         states: vec![fresh; program.units as usize],
-        records: Vec::with_capacity(program.units as usize * 3 / 2),
+        records: Vec::new(),
         units: Vec::with_capacity(program.units as usize * 3 / 2),
         global: Vec::new(),
         node: 0,
@@ -142,6 +153,10 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
     for node in 0..flow.nodes.len() as NodeId {
         sweep.node = node;
         program.ops_of(node).for_each(|op| sweep.operation(program, op));
+    }
+
+    for index in 0..sweep.global.len() {
+        sweep.flush(sweep.global[index]);
     }
 
     let mut groups = Groups::new(sweep.units.len());

@@ -1,6 +1,6 @@
 //! Reads a function's instructions into a bank's [`Program`].
 
-use super::anchors::reads_other_lanes;
+use super::anchors::cross_lane_operands;
 use super::flow::{Flow, Node};
 use super::program::{Access, Cell, Op, OpKind, Peek, Program, Site, UnitRun};
 use crate::Result;
@@ -9,8 +9,9 @@ use crate::regalloc::bank::{Bank, Home, Homes};
 use crate::regalloc::constants::is_constant_move;
 use crate::regalloc::places::Starts;
 use amdgpu_opcodes::op;
-use amdgpu_regs::Reg;
+use amdgpu_regs::{ClassId, File, Reg};
 
+#[inline(never)]
 pub fn translate(function: &Function, homes: &Homes, bank: &Bank, flow: &Flow) -> Result<Program> {
     let insts = if matches!(bank.home, Home::Vector) { function.inst_count() } else { function.inst_count() / 4 };
     let program = Program {
@@ -27,7 +28,7 @@ pub fn translate(function: &Function, homes: &Homes, bank: &Bank, flow: &Flow) -
     };
     let per_lane = matches!(bank.home, Home::Vector | Home::Accumulator);
     let reg_of = vec![0; function.vregs.len()];
-    let mut translator = Translator { function, homes, bank, program, reg_of, mentions: Vec::new(), masks: Vec::new(), per_lane, strict: false };
+    let mut translator = Translator { function, homes, bank, program, reg_of, mentions: Vec::new(), masks: Vec::new(), per_lane, strict: false, facts: None, last_class: None };
     for node in &flow.nodes {
         translator.node(node)?;
     }
@@ -41,6 +42,8 @@ struct Mention {
     access: Access,
     /// Its site, unless it is physical.
     site: Site,
+    /// The operand that is tied to it.
+    twin: Option<u16>,
     /// Whether it must share places with the other mentions of its units.
     tied: bool,
     /// The mention whose access has absorbed this one's.
@@ -59,6 +62,14 @@ impl Mention {
     }
 }
 
+/// What all operands of one instruction need to know of it.
+#[derive(Clone, Copy)]
+struct Facts {
+    is_debug: bool,
+    /// A bit for each operand that is read in inactive lanes too.
+    cross_lane: u64,
+}
+
 struct Translator<'a> {
     function: &'a Function,
     homes: &'a Homes,
@@ -73,6 +84,9 @@ struct Translator<'a> {
     per_lane: bool,
     /// Whether the operation runs with more lanes than are logically there.
     strict: bool,
+    facts: Option<Facts>,
+    /// The class met last, its width in halves, and where it may start.
+    last_class: Option<(ClassId, u16, Starts)>,
 }
 
 impl Translator<'_> {
@@ -115,13 +129,14 @@ impl Translator<'_> {
         let mut kind = OpKind::Plain;
         self.mentions.clear();
         for &inst in insts {
+            self.facts = None;
             for (index, operand) in function.operands(inst).iter().enumerate() {
                 match *operand {
                     Operand::Reg(reg) => match reg.reg {
                         AnyReg::Virt(vreg) if self.homes.of(vreg) == self.bank.home => {
                             self.virtual_operand(inst, index, vreg, reg, several)?
                         }
-                        AnyReg::Phys(phys) if self.bank.place_of(phys).is_some() => self.fixed_operand(inst, phys, reg, several),
+                        AnyReg::Phys(phys) if (phys.file() != File::Special || self.bank.vcc.is_some()) && self.bank.place_of(phys).is_some() => self.fixed_operand(inst, phys, reg, several),
                         _ => {}
                     },
                     Operand::Mask(_) | Operand::CustomMask(_) if !function.opcode(inst).is_terminator() => {
@@ -143,14 +158,14 @@ impl Translator<'_> {
         if mentions.iter().any(|mention| mention.access.cross_lane) {
             self.program.cross_lane_ops.push(self.program.ops.len() as u32 - 1);
         }
-        if mentions.iter().enumerate().any(|(index, a)| mentions[..index].iter().any(|b| a.binds(b))) {
+        if mentions.len() > 1 && (1..mentions.len()).any(|later| mentions[..later].iter().any(|earlier| earlier.binds(&mentions[later]))) {
             return self.push_merged(first);
         }
         for index in 0..self.mentions.len() {
-            let Mention { access, site, .. } = self.mentions[index];
+            let Mention { access, site, twin, .. } = self.mentions[index];
             let id = self.push_access(access, Cell::new(access.reads, access.writes));
             if !access.is_fixed() {
-                self.program.sites.push(Site { access: id, ..site });
+                self.push_sites(Site { access: id, ..site }, twin);
             }
         }
         Ok(())
@@ -158,7 +173,7 @@ impl Translator<'_> {
 
     fn kind_of(&self, inst: Inst) -> OpKind {
         let function = self.function;
-        let only_result = matches!(&self.mentions[..], [only] if only.access.writes && !only.access.is_fixed());
+        let only_result = matches!(&self.mentions[..], [only] if only.access.writes && !only.access.reads && !only.access.is_fixed());
         match (function.opcode(inst), &self.mentions[..]) {
             (op::IMPLICIT_DEF, _) if only_result => OpKind::Undefine,
             (op::KILL, mentions) if function.reg_operands(inst).all(|reg| !reg.is_def()) && !mentions.is_empty() => {
@@ -181,8 +196,19 @@ impl Translator<'_> {
     fn push_access(&mut self, access: Access, cell: Cell) -> u32 {
         let program = &mut self.program;
         program.accesses.push(Access { first_cell: program.cells.len() as u32, ..access });
-        program.cells.extend(std::iter::repeat_n(cell, access.len.into()));
+        program.cells.push(cell);
+        if access.len > 1 {
+            program.cells.extend(std::iter::repeat_n(cell, usize::from(access.len) - 1));
+        }
         program.accesses.len() as u32 - 1
+    }
+
+    #[inline]
+    fn push_sites(&mut self, site: Site, twin: Option<u16>) {
+        self.program.sites.push(site);
+        if let Some(operand) = twin {
+            self.program.sites.push(Site { operand, ..site });
+        }
     }
 
     /// Makes one access of each group of mentions that bind each other.
@@ -235,6 +261,7 @@ impl Translator<'_> {
                 if !mention.access.is_fixed() {
                     let skip = mention.site.skip + self.bank.halves_in(offset as u16) as u8;
                     self.program.sites.push(Site { access: id, skip, ..mention.site });
+                    self.program.sites.extend(mention.twin.map(|operand| Site { access: id, skip, operand, ..mention.site }));
                 }
             }
             for (index, cell) in self.program.cells[first_cell..].iter_mut().enumerate() {
@@ -245,16 +272,31 @@ impl Translator<'_> {
     }
 
     #[inline]
+    fn facts(&mut self, inst: Inst) -> Facts {
+        let (function, per_lane, strict) = (self.function, self.per_lane, self.strict);
+        *self.facts.get_or_insert_with(|| Facts {
+            is_debug: function.is_debug(inst),
+            cross_lane: match () {
+                () if strict && function.opcode(inst) != op::V_SET_INACTIVE_B32 => u64::MAX,
+                () if per_lane => cross_lane_operands(function, inst),
+                () => 0,
+            },
+        })
+    }
+
+    #[inline]
     fn units_of(&mut self, inst: Inst, vreg: VReg) -> Result<(u32, UnitRun)> {
         if let Some(known) = self.reg_of[vreg.index()].checked_sub(1) {
             return Ok((known, self.program.regs[known as usize]));
         }
         let target = &self.function.target;
         let class = self.function.vregs[vreg].class;
-        let Some((class, starts)) = class.and_then(|class| Some((class, self.bank.starts(target, class)?))) else {
+        if self.last_class.is_none_or(|known| Some(known.0) != class) {
+            self.last_class = class.and_then(|class| Some((class, target.class(class).halves(), self.bank.starts(target, class)?)));
+        }
+        let Some((_, halves, starts)) = self.last_class else {
             return Err(self.function.error_at(inst, format_args!("the class of {vreg} has no register to allocate")));
         };
-        let halves = target.class(class).halves();
         let run = UnitRun { vreg, first: self.program.units, len: self.bank.places_for(halves), halves, starts };
         self.program.units += u32::from(run.len);
         self.program.regs.push(run);
@@ -278,7 +320,8 @@ impl Translator<'_> {
             starts = bank.starts_of_part(run.starts, run.len, offset, len);
         }
         let (unit, len, skip, halves, operand) = (run.first + u32::from(offset), len as u8, skip as u8, halves as u8, index as u16);
-        if self.function.is_debug(inst) {
+        let facts = self.facts(inst);
+        if facts.is_debug {
             let after = self.program.ops.len() as u32 - 1;
             self.program.peeks.push(Peek { after, inst, operand, unit, len, skip, halves });
             return Ok(());
@@ -291,10 +334,18 @@ impl Translator<'_> {
         }
         let writes = reg.is_def();
         let early = writes && (several || reg.flags.contains(RegFlags::EARLY_CLOBBER));
-        let in_strict_mode = self.strict && self.function.opcode(inst) != op::V_SET_INACTIVE_B32;
-        let cross_lane = self.per_lane && reg.reads() && (in_strict_mode || reads_other_lanes(self.function, inst, index));
+        let cross_lane = reg.reads() && facts.cross_lane >> index.min(63) & 1 != 0;
         let resets = writes && !several && reg.flags.contains(RegFlags::UNDEF) && u16::from(len) != run.len;
+        // The usual tie, of a result to an input of the same units, needs no merging.
+        if let (Some(def), false) = (reg.tied_def, several)
+            && let Some(result) = self.mentions.iter_mut().find(|mention| mention.site.operand == def.into() && !mention.access.is_fixed() && mention.twin.is_none())
+        {
+            (result.access.reads, result.access.cross_lane) = (reg.reads(), cross_lane);
+            (result.tied, result.twin) = (true, Some(operand));
+            return Ok(());
+        }
         self.mentions.push(Mention {
+            twin: None,
             access: Access { unit, first_cell: 0, reg: id, starts, len, reads: reg.reads(), writes, early, resets, cross_lane },
             site: Site { inst, access: 0, operand, skip, halves },
             tied: early || reg.tied_def.is_some(),
@@ -317,6 +368,7 @@ impl Translator<'_> {
             let starts = Starts { first: place as i16, last: place as i16, step: 1, vcc: false };
             let len = self.bank.places_for(part.halves()) as u8;
             self.mentions.push(Mention {
+                twin: None,
                 access: Access { unit: place.into(), first_cell: 0, reg: Access::FIXED, starts, len, reads, writes, early, resets: false, cross_lane: false },
                 site: Site { inst, access: 0, operand, skip: 0, halves: phys.halves() as u8 },
                 tied: early,

@@ -108,8 +108,8 @@ impl Scan<'_> {
     fn claim_windows(&mut self, layout: &mut Layout) -> Option<()> {
         let analysis = self.problem.analysis;
         let program = &analysis.program;
-        for (value, place) in self.registers.contents() {
-            if self.only_place(value).is_some() {
+        for place in self.rooted.and(&self.registers.taken).iter() {
+            if let Some(value) = self.registers.holder(place).filter(|&value| self.only_place(value).is_some()) {
                 layout.before.insert(place);
                 if !self.dies_at(layout.op, value) {
                     layout.after.insert(place);
@@ -134,8 +134,8 @@ impl Scan<'_> {
                 base
             };
         }
-        let clobbered: Vec<_> = self.registers.contents().filter(|&(_, place)| layout.clobbered.has(place)).collect();
-        for (value, place) in clobbered {
+        for place in layout.clobbered.and(&self.registers.taken).iter() {
+            let value = self.registers.holder(place)?;
             if !layout.before.has(place) && !self.dies_at(layout.op, value) {
                 self.evict(layout, value);
             } else if analysis.live.values[value as usize].anchored && !self.dies_at(layout.op, value) {
@@ -188,8 +188,8 @@ impl Scan<'_> {
         let dying: SmallVec<[ValueId; 16]> =
             analysis.program.cells_of_op(layout.op).iter().filter(|cell| cell.dies()).map(|cell| cell.value()).collect();
         let planned = self.planned_base(access);
-        // What a window costs in places that bystanders lose, and in quarters of a move.
-        let price = |base: Place| {
+        // What a window costs in places that bystanders lose, and in quarters of a move up to `limit`.
+        let price = |base: Place, limit: u32| {
             let (mut space, mut moves) = (0u32, 0u32);
             for (place, &cell) in (base..).zip(cells).filter(|(_, cell)| !cell.is_hole()) {
                 let (before, after) = needs(access, cell);
@@ -206,11 +206,14 @@ impl Scan<'_> {
                     // A part of a tuple will have to come back.
                     moves += if analysis.live.values[holder as usize].in_tuple { 8 } else { 4 };
                 }
+                if moves > limit {
+                    return None;
+                }
             }
             Some((space, moves))
         };
         let in_place = self.current_base(access);
-        if let Some(base) = in_place.filter(|&base| layout.aim == Aim::FewMoves && price(base).is_some_and(|(_, moves)| moves == 0)) {
+        if let Some(base) = in_place.filter(|&base| layout.aim == Aim::FewMoves && price(base, 0).is_some()) {
             return Some(base);
         }
         // Off the plan, a value meets bookings; and one that has more parts or more nodes has to return.
@@ -218,23 +221,37 @@ impl Scan<'_> {
         let web = self.problem.webs.webs.get(self.problem.webs.of_value[first as usize] as usize);
         let has_to_return = analysis.live.values[first as usize].global || web.is_some_and(|web| web.width > access.len.into());
         let off_plan = u32::from(access.len) * if has_to_return { 9 } else { 1 };
+        let is_unbeatable = |&base: &Place| layout.aim == Aim::FewMoves && price(base, off_plan).is_some();
+        if let Some(base) = planned.filter(is_unbeatable) {
+            return Some(base);
+        }
         let end = cells.iter().filter(|cell| cell.lives_on()).map(|cell| self.life_end(cell.value(), layout.op)).max();
         let booked: SmallVec<[_; 2]> = (0..room.pages).map(|page| self.plan.timeline.booked(page, layout.op..end.unwrap_or(layout.op))).collect();
-        let bases = (0..room.pages).flat_map(|page| access.starts.on_page(page).iter().map(move |base| (page * PAGE + base) as Place));
-        let is_open = |&base: &Place| (base..base + Place::from(access.len)).all(|place| room.open.has(place));
-        let rank = |base: Place| {
-            let (space, mut moves) = price(base)?;
-            if planned != Some(base) {
+        let legal = |page: usize| access.starts.on_page(page) & room.open.0[page].runs(access.len.into());
+        let bases = (0..room.pages).flat_map(|page| legal(page).iter().map(move |base| (page * PAGE + base) as Place));
+        // A window may also lie across two pages.
+        let across = (1..room.pages).flat_map(|page| (1..access.len.into()).map(move |before: Place| (page * PAGE) as Place - before));
+        let is_open = |&base: &Place| access.starts.has(base) && (base..base + Place::from(access.len)).all(|place| room.open.has(place));
+        let mut best = None;
+        for base in planned.into_iter().chain(in_place).chain(bases).chain(across.filter(is_open)) {
+            let penalty = if planned == Some(base) { 0 } else { off_plan };
+            let limit = match best {
+                Some((least, _, _)) if layout.aim == Aim::FewMoves => least,
+                _ => u32::MAX,
+            };
+            let Some((space, mut moves)) = limit.checked_sub(penalty).and_then(|limit| price(base, limit)) else { continue };
+            if penalty > 0 {
                 let is_booked = |&place: &Place| booked.get(usize::from(place) / PAGE).is_some_and(|page| page.has(place.into()));
-                moves += off_plan + 2 * (base..base + Place::from(access.len)).filter(is_booked).count() as u32;
+                moves += penalty + 2 * (base..base + Place::from(access.len)).filter(is_booked).count() as u32;
             }
-            Some(match layout.aim {
+            let rank = match layout.aim {
                 Aim::FewMoves => (moves, space, base),
                 Aim::Overlay => (space, moves, base),
                 Aim::Compact => (space, 0, base),
-            })
-        };
-        bases.filter(is_open).chain(in_place).filter_map(rank).min().map(|(_, _, base)| base)
+            };
+            best = Some(best.map_or(rank, |best| rank.min(best)));
+        }
+        best.map(|(_, _, base)| base)
     }
 
     /// Finds places for the lifted values, and reads off the bases of the loose accesses.

@@ -41,6 +41,10 @@ impl Scan<'_> {
         let node = self.node;
         self.settle(node, |_, _| true)?;
         self.entered[node as usize] = true;
+        let entries = || live_in.of(node).iter().zip(&self.out.entries[live_in.range(node)]);
+        if self.registers.taken.count() as usize == live_in.of(node).len() && entries().all(|(&value, &place)| self.registers.place(value) == place) {
+            return Ok(());
+        }
         self.registers.clear();
         for (index, &value) in live_in.range(node).zip(live_in.of(node)) {
             self.registers.put(value, self.out.entries[index]);

@@ -114,6 +114,7 @@ pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
         registers: Registers::new(live.values.len(), problem.bank.size()),
         out,
         node: 0,
+        rooted: Places::default(),
         places: vec![NOWHERE; live.values.len()],
         recent: Recent::new(problem.comfort.rest),
         now: 0,
@@ -124,6 +125,9 @@ pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
     if let Some(adrift) = problem.analysis.anchors.iter().find(|anchor| scan.planned(anchor.value).is_none()) {
         return Err(Stuck(adrift.during.end.min(program.len() as OpId - 1)));
     }
+    let mut rooted = Places::default();
+    (0..live.values.len() as ValueId).filter_map(|value| scan.only_place(value)).for_each(|place| rooted.insert(place));
+    scan.rooted = rooted;
     for node in 0..flow.nodes.len() as NodeId {
         scan.scan_node(node)?;
     }
@@ -146,6 +150,8 @@ struct Scan<'a> {
     /// The latest value of each unit; kept only for debug operands.
     value_of_unit: Vec<ValueId>,
     recent: Recent,
+    /// The places of the values that can't move.
+    rooted: Places,
     /// Where each value was last defined.
     places: Vec<Place>,
 }

@@ -48,11 +48,6 @@ impl Registers {
         place
     }
 
-    /// The values and their places, lowest place first.
-    pub fn contents(&self) -> impl Iterator<Item = (ValueId, Place)> + '_ {
-        self.taken.iter().map(|place| (self.holders[usize::from(place)], place))
-    }
-
     pub fn clear(&mut self) {
         for place in std::mem::take(&mut self.taken).iter() {
             let value = std::mem::replace(&mut self.holders[usize::from(place)], NO_VALUE);

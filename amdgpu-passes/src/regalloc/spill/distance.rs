@@ -14,10 +14,13 @@ use std::ops::Range;
 pub struct Uses {
     reads: Lists<OpId>,
     pub writes: Lists<OpId>,
+    /// The loops that read each value and have it live at their header.
+    circling: Lists<u32>,
 }
 
 impl Uses {
-    pub fn new(Analysis { program, live, .. }: &Analysis) -> Self {
+    pub fn new(analysis: &Analysis) -> Self {
+        let Analysis { flow, program, live, .. } = analysis;
         let (mut reads, mut writes) = (Vec::with_capacity(program.cells.len()), Vec::with_capacity(live.values.len()));
         for op in (0..program.len() as OpId).filter(|&op| program.ops[op as usize].kind != OpKind::Keep) {
             for cell in program.cells_of_op(op) {
@@ -29,7 +32,12 @@ impl Uses {
                 }
             }
         }
-        Self { reads: Lists::group(live.values.len(), &reads), writes: Lists::group(live.values.len(), &writes) }
+        let count = live.values.len();
+        let mut uses = Self { reads: Lists::group(count, &reads), writes: Lists::group(count, &writes), circling: Lists::default() };
+        let at_headers = (0..).zip(&flow.loops).flat_map(|(id, found)| live.live_in.of(found.nodes.start).iter().map(move |&value| (value, id)));
+        let circling: Vec<_> = at_headers.filter(|&(value, id)| uses.is_read_in(value, &loop_ops(analysis, id))).collect();
+        uses.circling = Lists::group(count, &circling);
+        uses
     }
 
     pub fn is_read_in(&self, value: ValueId, ops: &Range<OpId>) -> bool {
@@ -40,25 +48,25 @@ impl Uses {
         first_from(self.writes.of(value), ops.start).is_some_and(|op| op < ops.end)
     }
 
-    /// The moment of the next read of `value` after `now`, in `node`, on a time line with the loops unrolled.
-    #[inline]
-    pub fn next_read(&self, analysis: &Analysis, value: ValueId, node: NodeId, now: OpId) -> u64 {
+    /// The moment of the next read of `value` after `now`, in `node`, on a time line with the loops
+    /// unrolled; and the operation up to which that holds in the same loop.
+    pub fn next_read(&self, analysis: &Analysis, value: ValueId, node: NodeId, now: OpId) -> (u64, OpId) {
         let reads = self.reads.of(value);
         let leaving = analysis.program.len() as u64;
         let next = first_from(reads, now + 1);
+        let until = next.unwrap_or(OpId::MAX);
         let mut detour = 0;
         for id in analysis.flow.loops_around(node) {
             let ops = loop_ops(analysis, id);
-            if next.is_some_and(|next| next < ops.end) {
+            if until < ops.end {
                 break;
             }
-            let comes_round = || analysis.live.life(value).take_while(|life| life.start <= ops.start).any(|life| life.end > ops.start);
-            if let Some(first) = first_from(reads, ops.start).filter(|&first| first < ops.end && comes_round()) {
-                return detour + u64::from(ops.end + first - ops.start);
+            if let Some(first) = first_from(reads, ops.start).filter(|&first| first < ops.end && self.circling.of(value).binary_search(&id).is_ok()) {
+                return (detour + u64::from(ops.end + first - ops.start), until);
             }
             detour += leaving;
         }
-        detour + next.map_or(leaving, u64::from)
+        (detour + next.map_or(leaving, u64::from), until)
     }
 }
 

@@ -3,7 +3,7 @@
 //! It evicts the value whose next use is farthest away for what it costs to bring back, one unit at a
 //! time (Braun and Hack, "Register Spilling and Live-Range Splitting for SSA-Form Programs", 2009).
 //! The paper leaves open what a loop should start with when its own values don't fit. Here the whole
-//! function is walked again with what each loop ended with, and the cheapest walk wins.
+//! function is walked again with what each loop ended with, and the cheaper walk wins.
 //!
 //! Nothing is loaded on an edge: a join starts with what all its predecessors have in registers, and a
 //! loop's predecessors load what it starts with before their tail. So frozen edges need no special case.
@@ -17,7 +17,7 @@ mod walk;
 pub use emit::{Output, Slots, emit, natures};
 
 use super::analysis::Analysis;
-use super::analysis::flow::NodeId;
+use super::analysis::flow::{NO_LOOP, NodeId};
 use super::analysis::program::{OpId, OpKind, ValueId};
 use super::bank::Room;
 use super::notes::{Note, What};
@@ -113,26 +113,18 @@ pub struct TooWide {
     pub needs: u32,
 }
 
-/// How gladly a walk evicts a value that must be stored first, beside one that need not be.
-const WALKS: [f32; 4] = [0.6, 0.6, 0.6, 0.35];
-
 /// The loads of one walk: enough to tell where values are missed.
 pub fn sketch(problem: Problem<'_>) -> Result<Vec<Transfer>, TooWide> {
-    Ok(Walk::new(problem, &Uses::new(problem.analysis)).run(WALKS[0])?.loads)
+    Ok(Walk::new(problem, &Uses::new(problem.analysis)).run()?.loads)
 }
 
 pub fn spill(problem: Problem<'_>) -> Result<Spills, TooWide> {
     let uses = Uses::new(problem.analysis);
     let mut walk = Walk::new(problem, &uses);
-    let mut best: Option<Spills> = None;
-    for (round, dirty_eagerness) in WALKS.into_iter().enumerate() {
-        if round > 0 && !walk.spills_in_a_loop() && dirty_eagerness == WALKS[round - 1] {
-            continue;
-        }
-        let spills = walk.run(dirty_eagerness)?;
-        if best.as_ref().is_none_or(|best| spills.cost < best.cost) {
-            best = Some(spills);
-        }
+    let first = walk.run()?;
+    let nodes = &problem.analysis.flow.nodes;
+    if first.loads.iter().all(|load| nodes[load.node as usize].in_loop == NO_LOOP) {
+        return Ok(first);
     }
-    Ok(best.unwrap_or_default())
+    Ok(std::cmp::min_by_key(first, walk.run()?, |spills| spills.cost))
 }

@@ -4,8 +4,12 @@ use super::distance::{Uses, loop_ops};
 use super::resident::{Held, Resident};
 use super::{Moment, Nature, Problem, Spills, TooWide, Transfer, stores};
 use crate::regalloc::analysis::Analysis;
-use crate::regalloc::analysis::flow::{NO_LOOP, NodeId};
+use crate::regalloc::analysis::flow::NodeId;
 use crate::regalloc::analysis::program::{Cell, OpId, OpKind, ValueId};
+use std::ops::Range;
+
+/// A value that must be stored first costs more to evict than one that need not be.
+const DIRTY_EAGERNESS: f32 = 0.5;
 
 /// A constant costs one cheap instruction to bring back, and no store.
 const CONSTANT_EAGERNESS: f32 = 8.0;
@@ -21,10 +25,17 @@ struct Votes {
     out_of_reach: bool,
 }
 
+/// A result of [`Uses::next_read`], and when it holds.
+#[derive(Clone, Default)]
+struct KnownRead {
+    next_read: u64,
+    valid: Range<OpId>,
+    in_loop: u32,
+}
+
 pub struct Walk<'a> {
     problem: Problem<'a>,
     uses: &'a Uses,
-    dirty_eagerness: f32,
     resident: Resident,
     node: NodeId,
     /// The values in registers on entry to and exit from each node.
@@ -36,12 +47,12 @@ pub struct Walk<'a> {
     loop_needs: Vec<(u32, OpId)>,
     /// The operation that last evicted each value.
     evicted_by: Vec<OpId>,
+    known_reads: Vec<KnownRead>,
     votes: Vec<Votes>,
     /// Marks values as members of the set at hand.
     marks: Vec<u32>,
     mark: u32,
     spills: Spills,
-    loop_spilled: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -60,7 +71,6 @@ impl<'a> Walk<'a> {
         Self {
             problem,
             uses,
-            dirty_eagerness: 1.0,
             resident: Resident::new(values),
             node: 0,
             entries: vec![Vec::new(); flow.nodes.len()],
@@ -68,22 +78,16 @@ impl<'a> Walk<'a> {
             ended_with: vec![None; flow.loops.len()],
             loop_needs,
             evicted_by: vec![0; values],
+            known_reads: vec![KnownRead::default(); values],
             votes: vec![Votes::default(); values],
             marks: vec![0; values],
             mark: 0,
             spills: Spills::default(),
-            loop_spilled: false,
         }
     }
 
-    /// Whether the last walk loaded anything inside a loop.
-    pub fn spills_in_a_loop(&self) -> bool {
-        self.loop_spilled
-    }
-
-    pub fn run(&mut self, dirty_eagerness: f32) -> Result<Spills, TooWide> {
+    pub fn run(&mut self) -> Result<Spills, TooWide> {
         let Analysis { flow, program, .. } = self.problem.analysis;
-        self.dirty_eagerness = dirty_eagerness;
         for node in 0..flow.nodes.len() as NodeId {
             self.node = node;
             self.enter();
@@ -103,7 +107,6 @@ impl<'a> Walk<'a> {
             self.exits[node as usize].extend_from_slice(self.resident.held());
         }
         let mut spills = std::mem::take(&mut self.spills);
-        self.loop_spilled = spills.loads.iter().any(|load| flow.nodes[load.node as usize].in_loop != NO_LOOP);
         stores::place(self.problem, self.uses, &self.exits, &mut spills);
         Ok(spills)
     }
@@ -123,10 +126,23 @@ impl<'a> Walk<'a> {
             Held { value, .. } if self.is_pinned(value, now) => 0.0,
             Held { value, .. } if self.problem.natures[value as usize] == Nature::Constant => CONSTANT_EAGERNESS,
             Held { value, .. } if let Nature::Recomputed(length) = self.problem.natures[value as usize] => CONSTANT_EAGERNESS / f32::from(length),
-            Held { value, dirty: true } if self.is_rewritten(value) => self.dirty_eagerness,
+            Held { value, dirty: true } if self.is_rewritten(value) => DIRTY_EAGERNESS,
             _ => 1.0,
         };
-        self.resident.set(held, self.uses.next_read(self.problem.analysis, held.value, self.node, now), eagerness);
+        let next_read = self.next_read(held.value, now);
+        self.resident.set(held, next_read, eagerness);
+    }
+
+    /// The next read of `value` after `now`. It stays the same until it comes, or the loop changes.
+    #[inline]
+    fn next_read(&mut self, value: ValueId, now: OpId) -> u64 {
+        let in_loop = self.problem.analysis.flow.nodes[self.node as usize].in_loop;
+        let known = &mut self.known_reads[value as usize];
+        if known.in_loop != in_loop || !known.valid.contains(&now) {
+            let (next_read, until) = self.uses.next_read(self.problem.analysis, value, self.node, now);
+            *known = KnownRead { next_read, valid: now..until, in_loop };
+        }
+        known.next_read
     }
 
     /// Whether storing `value` here would cost a store each time round the current loop, or each definition.
@@ -154,6 +170,13 @@ impl<'a> Walk<'a> {
         let heads = flow.loop_headed_by(node);
         // Only a predecessor with nowhere else to go can make room for loads.
         let loader = |pred: NodeId| heads.is_some() && flow.succs.of(pred).len() == 1 && !flow.nodes[pred as usize].idle;
+        if matches!(flow.preds.of(node), [only] if only.node + 1 == node) && flow.nodes[node as usize - 1].in_loop == flow.nodes[node as usize].in_loop && self.may_carry_on() {
+            // All stays as the node before has left it, less what went only to that node's other successors.
+            self.mark_all(live_in.iter().copied());
+            let gone: Vec<_> = self.resident.held().iter().map(|held| held.value).filter(|&value| !self.is_marked(value)).collect();
+            gone.into_iter().for_each(|value| _ = self.resident.remove(value));
+            return;
+        }
         live_in.iter().for_each(|&value| self.votes[value as usize] = Votes::default());
         for link in earlier() {
             self.mark += 1;
@@ -174,7 +197,7 @@ impl<'a> Walk<'a> {
         let tails = flow.preds.of(node).iter().filter(|link| link.node >= node).map(|link| self.problem.analysis.tail_cells(link.node).len());
         let capacity = (self.problem.target() as usize).saturating_sub(tails.max().unwrap_or(0));
         if heads.is_some() || chosen.len() > capacity {
-            let next_read = |value: ValueId| if self.is_pinned(value, now) { 0 } else { self.uses.next_read(self.problem.analysis, value, node, now) };
+            let next_read = |value: ValueId| if self.is_pinned(value, now) { 0 } else { self.uses.next_read(self.problem.analysis, value, node, now).0 };
             chosen.sort_by_cached_key(|&value| next_read(value));
             if let Some(id) = heads {
                 self.choose_for_loop(id, &mut chosen);
@@ -194,6 +217,13 @@ impl<'a> Walk<'a> {
                 self.join_from(link.node, now);
             }
         }
+    }
+
+    /// Whether nothing that is resident is held only for the tail that has just passed.
+    fn may_carry_on(&self) -> bool {
+        let Analysis { flow, anchors, .. } = self.problem.analysis;
+        let before = self.node - 1;
+        anchors.is_empty() && self.problem.analysis.tail_op(before).is_none() && flow.succs.of(before).iter().all(|link| link.node > before)
     }
 
     /// Narrows `candidates`, nearest use first, to what the loop `id` should start with.
