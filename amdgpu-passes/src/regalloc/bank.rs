@@ -1,7 +1,7 @@
 //! A bank: the virtual registers that are allocated together, and the places open to them.
 
 use super::places::{PAGE, Place, Places, Starts};
-use crate::ir::{EntityRef, Function, VReg, VRegData};
+use crate::ir::{EntityRef, Function, Inst, VReg, VRegData};
 use amdgpu_regs::{ClassId, File, Reg, RegSet, SubReg, Target};
 
 /// The bank of a virtual register.
@@ -21,6 +21,15 @@ pub enum Home {
 }
 
 impl Home {
+    /// What the instructions that name its registers have to do with.
+    pub fn concerns(self) -> Concerns {
+        match self {
+            Self::Scalar => Concerns::SCALARS,
+            Self::Lane => Concerns::STORAGE,
+            _ => Concerns::VECTORS,
+        }
+    }
+
     /// The file whose rules apply to its classes.
     pub fn file(self) -> File {
         match self {
@@ -31,9 +40,25 @@ impl Home {
     }
 }
 
-/// The home of every virtual register.
+bitflags::bitflags! {
+    /// What an instruction has to do with.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Concerns: u8 {
+        const SCALARS = 1;
+        const VECTORS = 1 << 1;
+        /// It changes EXEC.
+        const MASK = 1 << 2;
+        /// It names a register of a storage bank.
+        const STORAGE = 1 << 3;
+    }
+}
+
+/// The home of every virtual register, and which homes each instruction of the input names.
 #[derive(Clone, Debug)]
-pub struct Homes(Vec<Home>);
+pub struct Homes {
+    homes: Vec<Home>,
+    concerns: Vec<Concerns>,
+}
 
 impl Homes {
     /// The homes that the classes imply. A class of both vector files starts in the VGPRs.
@@ -45,26 +70,36 @@ impl Homes {
             Some(class) if class.has_agprs() => Home::Accumulator,
             _ => Home::None,
         };
-        Self(function.vregs.values().map(home).collect())
+        Self { homes: function.vregs.values().map(home).collect(), concerns: Vec::new() }
     }
 
     #[inline]
     pub fn of(&self, vreg: VReg) -> Home {
-        self.0[vreg.index()]
+        self.homes[vreg.index()]
+    }
+
+    /// What `inst` may have to do with. An instruction that has no entry may have to do with anything.
+    #[inline]
+    pub fn concerns(&self, inst: Inst) -> Concerns {
+        self.concerns.get(inst.index()).copied().unwrap_or(Concerns::all())
+    }
+
+    pub fn set_concerns(&mut self, concerns: Vec<Concerns>) {
+        self.concerns = concerns;
     }
 
     /// Whether some register lives in `home`.
     pub fn any(&self, home: Home) -> bool {
-        self.0.contains(&home)
+        self.homes.contains(&home)
     }
 
     pub fn set(&mut self, vreg: VReg, home: Home) {
-        self.0[vreg.index()] = home;
+        self.homes[vreg.index()] = home;
     }
 
     /// Makes a virtual register that lives in `home`.
     pub fn new_vreg(&mut self, function: &mut Function, class: ClassId, home: Home) -> VReg {
-        self.0.push(home);
+        self.homes.push(home);
         function.new_vreg(class)
     }
 }

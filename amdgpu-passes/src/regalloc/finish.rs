@@ -4,12 +4,10 @@ use super::constants::constant_dword;
 use super::edits::{is_erased, undefine};
 use crate::ir::{AnyReg, Function, Inst, Operand, Properties, RegFlags};
 use amdgpu_opcodes::op;
-use amdgpu_regs::{Feature, File, Reg, RegSet};
+use amdgpu_regs::{Feature, File, Reg};
 
-/// Returns the registers that the function names.
-pub fn finish(function: &mut Function) -> RegSet {
+pub fn finish(function: &mut Function) {
     let wide_vector_moves = function.target.has(Feature::GFX90A_INSTS) || function.target.has(Feature::GFX1250_INSTS);
-    let mut named = RegSet::new();
     for index in 0..function.layout.len() {
         let block = function.layout[index];
         let mut insts = std::mem::take(&mut function[block].insts);
@@ -18,9 +16,6 @@ pub fn finish(function: &mut Function) -> RegSet {
             let inst = insts[position];
             if is_erased(function, inst) {
                 continue;
-            }
-            if !function.is_debug(inst) {
-                function.reg_operands(inst).filter_map(|operand| operand.phys()).filter(|reg| reg.file() != File::Special).for_each(|reg| named.insert(reg));
             }
             if function.opcode(inst) == op::COPY {
                 if function.operands(inst).get(1).and_then(|from| from.reg()).is_some_and(|from| !from.reads()) {
@@ -41,7 +36,6 @@ pub fn finish(function: &mut Function) -> RegSet {
     function.vregs.clear();
     function.live_ins.iter_mut().for_each(|(_, vreg)| *vreg = None);
     function.properties = function.properties - Properties::IS_SSA | Properties::NO_VREGS | Properties::NO_PHIS;
-    named
 }
 
 /// The aligned pair that `a` and `b` are, in either order.

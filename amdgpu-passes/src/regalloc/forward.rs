@@ -6,12 +6,13 @@ use super::analysis::Analysis;
 use super::analysis::lists::Lists;
 use super::analysis::program::{OpId, OpKind, ValueId};
 use super::bank::Bank;
+use super::reuse::COPY_WORTH;
 use crate::ir::{Function, Operand, VReg};
 use rustc_hash::FxHashMap;
 
 /// Returns whether anything has changed. The copies are left dead. `is_named` tells the registers to leave alone.
 pub fn forward_copies(function: &mut Function, bank: &Bank, analysis: &Analysis, is_named: impl Fn(VReg) -> bool) -> bool {
-    let Analysis { program, live, .. } = analysis;
+    let Analysis { flow, program, live, .. } = analysis;
     let mut copies = Vec::new();
     for op in (0..program.len() as OpId).filter(|&op| program.ops[op as usize].kind == OpKind::Copy) {
         let [to, from] = program.accesses_of(op) else { continue };
@@ -51,7 +52,11 @@ pub fn forward_copies(function: &mut Function, bank: &Bank, analysis: &Analysis,
             sources.insert(value, (unit, reg));
         }
     }
-    for site in program.sites.iter().take_while(|_| !sources.is_empty()) {
+    let weight = |value: &ValueId| u64::from(flow.nodes[program.node_of(live.values[*value as usize].def) as usize].weight);
+    if !analysis.is_worthwhile(COPY_WORTH * sources.keys().map(weight).sum::<u64>()) {
+        return false;
+    }
+    for site in &program.sites {
         let access = &program.accesses[site.access as usize];
         let cell = program.cells[access.first_cell as usize];
         let Some(&(unit, reg)) = sources.get(&cell.value()).filter(|_| !access.writes && site.halves == 2) else { continue };
@@ -60,5 +65,5 @@ pub fn forward_copies(function: &mut Function, bank: &Bank, analysis: &Analysis,
             (operand.reg, operand.sub) = (run.vreg.into(), bank.sub_reg((unit - run.first) as u16, 1, run.len));
         }
     }
-    !sources.is_empty()
+    true
 }

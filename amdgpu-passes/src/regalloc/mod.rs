@@ -74,9 +74,12 @@ pub fn allocate(function: &mut Function, options: &Options) -> Result<FunctionRe
     if !notes.is_empty() {
         storage::lower_to_memory(function, &homes)?;
     }
-    let named = finish::finish(function) & (budget.usable | survey.named) - budget.set_aside() | whole_wave;
+    finish::finish(function);
+    let named = survey.named - budget.set_aside() | whole_wave;
     bindings.follow(function, &order, &notes);
-    report.registers = PerFile { sgprs: named.end(File::Sgpr), vgprs: named.end(File::Vgpr), agprs: named.end(File::Agpr) };
+    for file in [File::Sgpr, File::Vgpr, File::Agpr] {
+        *report.registers.of_mut(file) = report.registers.of(file).max(named.end(file));
+    }
     report.occupancy = budget.occupancy(report.registers);
     report.spills = tally::count(function, &order, &notes);
     budget.check_occupancy(function, report.registers)?;
@@ -119,10 +122,15 @@ impl Allocation<'_> {
         self.bound.vgprs = dwords(&vectors, &analysis);
         let floor = PerFile { vgprs: (self.bound.vgprs + whole_wave.count(File::Vgpr)).max(whole_wave.end(File::Vgpr)), ..self.bound };
         let budgets = self.budget.steps(File::Vgpr, self.at_least_named(floor));
-        let taken = self.session.allocate(&vectors, analysis, &budgets)?;
-        self.bound.vgprs = taken.peak;
-        self.allocate_accumulators(taken.end.max(whole_wave.end(File::Vgpr)))?;
+        self.allocate_bank(&vectors, analysis, &budgets)?;
+        self.allocate_accumulators(self.report.registers.vgprs.max(whole_wave.end(File::Vgpr)))?;
         Ok(whole_wave)
+    }
+
+    fn allocate_bank(&mut self, bank: &Bank, analysis: Analysis, budgets: &[u16]) -> Result<()> {
+        let taken = self.session.allocate(bank, analysis, budgets)?;
+        (*self.bound.of_mut(bank.file()), *self.report.registers.of_mut(bank.file())) = (taken.peak, taken.end);
+        Ok(())
     }
 
     fn bank(&self, home: Home) -> Bank {
@@ -191,7 +199,7 @@ impl Allocation<'_> {
         let limit = u32::from(limit * vectors.per_dword).saturating_sub(u32::from(vectors.per_dword) - 1);
         let has_forwarded = forward::forward_copies(function, vectors, &analysis, |vreg| wishes.names(vreg));
         let reuse = reuse::Reuse { function, analysis: &analysis, definitions: &definitions, order, limit };
-        let Some(edits) = reuse.run(homes, |vreg| wishes.names(vreg)) else { return Ok((!has_forwarded).then_some(analysis)) };
+        let Some(edits) = reuse.run(homes, |vreg| wishes.names(vreg), has_forwarded) else { return Ok((!has_forwarded).then_some(analysis)) };
         self.session.apply(edits);
         Ok(None)
     }
@@ -208,7 +216,7 @@ impl Allocation<'_> {
         let analysis = self.session.refresh(&scalars, known)?;
         let floor = PerFile { sgprs: dwords(&scalars, &analysis), ..self.bound };
         let budgets = self.budget.steps(File::Sgpr, self.at_least_named(floor));
-        self.bound.sgprs = self.session.allocate(&scalars, analysis, &budgets)?.peak;
+        self.allocate_bank(&scalars, analysis, &budgets)?;
         let Session { function, homes, notes, callee_saved, .. } = &mut self.session;
         if !function.info.is_entry_function {
             let mut preserved = *callee_saved & self.budget.usable;
@@ -256,8 +264,7 @@ impl Allocation<'_> {
         let analysis = self.session.refresh(&accumulators, known)?;
         let floor = PerFile { vgprs, agprs: dwords(&accumulators, &analysis), ..self.bound };
         let budgets = self.budget.steps(File::Agpr, self.at_least_named(floor));
-        self.bound.agprs = self.session.allocate(&accumulators, analysis, &budgets)?.peak;
-        Ok(())
+        self.allocate_bank(&accumulators, analysis, &budgets)
     }
 }
 

@@ -26,11 +26,17 @@ impl Page {
     /// The places of `range` that are in the page.
     #[inline]
     pub fn range(range: Range<usize>) -> Self {
-        let below = |end: usize, word: usize| match end.saturating_sub(64 * word) {
-            count @ ..64 => (1u64 << count) - 1,
-            _ => u64::MAX,
+        static BELOW: [Page; PAGE + 1] = {
+            let mut sets = [Page::EMPTY; PAGE + 1];
+            let mut place = 0;
+            while place < PAGE {
+                sets[place + 1] = sets[place];
+                sets[place + 1].0[place / 64] |= 1 << (place % 64);
+                place += 1;
+            }
+            sets
         };
-        Self(std::array::from_fn(|word| below(range.end, word) & !below(range.start, word)))
+        BELOW[range.end.min(PAGE)] & !BELOW[range.start.min(PAGE)]
     }
 
     /// Every `step`th place from `phase` on. `step` is a power of two up to 32.
@@ -111,8 +117,24 @@ impl Page {
         if both.is_empty() { self } else { both }
     }
 
+    #[inline]
     pub fn iter(mut self) -> impl Iterator<Item = usize> {
-        std::iter::from_fn(move || self.first().inspect(|&place| self.remove(place)))
+        let mut word = 0;
+        std::iter::from_fn(move || next_bit(&mut self.0, &mut word))
+    }
+}
+
+/// Takes the lowest bit from `words`, in which those before `word` are 0.
+#[inline]
+fn next_bit(words: &mut [u64], word: &mut usize) -> Option<usize> {
+    loop {
+        let bits = words.get_mut(*word)?;
+        if *bits != 0 {
+            let bit = bits.trailing_zeros() as usize;
+            *bits &= *bits - 1;
+            return Some(64 * *word + bit);
+        }
+        *word += 1;
     }
 }
 
@@ -168,7 +190,7 @@ impl Places {
     }
 
     pub fn count(&self) -> u32 {
-        self.0.iter().map(|page| page.count()).sum()
+        self.0.iter().filter(|page| !page.is_empty()).map(|page| page.count()).sum()
     }
 
     pub fn and(&self, other: &Self) -> Self {
@@ -179,8 +201,11 @@ impl Places {
         Self(std::array::from_fn(|page| self.0[page] & !other.0[page]))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Place> + '_ {
-        self.0.iter().enumerate().flat_map(|(page, set)| set.iter().map(move |place| (page * PAGE + place) as Place))
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Place> + use<> {
+        let mut words: [u64; 4 * PAGES] = std::array::from_fn(|word| self.0[word / 4].0[word % 4]);
+        let (used, mut word) = (words.iter().rposition(|&bits| bits != 0).map_or(0, |last| last + 1), 0);
+        std::iter::from_fn(move || next_bit(&mut words[..used], &mut word).map(|place| place as Place))
     }
 }
 

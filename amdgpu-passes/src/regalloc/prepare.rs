@@ -2,11 +2,11 @@
 
 use super::analysis::flow::BlockOrder;
 use super::analysis::masks::{MaskChange, mask_change};
-use super::bank::{Home, Homes};
+use super::bank::{Concerns, Home, Homes};
 use super::edits::{EdgeCode, Edits};
 use crate::Result;
 use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand};
-use amdgpu_opcodes::{Encoding, Flags, op};
+use amdgpu_opcodes::{Flags, op};
 use amdgpu_regs::{File, RegSet, SubReg};
 
 /// What one look at every operand shows.
@@ -43,6 +43,7 @@ pub fn order_blocks(function: &mut Function) -> BlockOrder {
 pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
     let mut survey = Survey::default();
     let mut insts = Vec::new();
+    let mut concerns = vec![Concerns::all(); function.inst_count()];
     for index in 0..function.layout.len() {
         let block = function.layout[index];
         let old = std::mem::take(&mut function[block].insts);
@@ -53,19 +54,15 @@ pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
             if opcode.has(Flags::GENERIC) || matches!(opcode, op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::EXTRACT_SUBREG) {
                 return Err(function.error_at(inst, "this is code from before the register allocator's input"));
             }
-            if opcode.is(Encoding::SALU) || opcode.has(Flags::PSEUDO) && !opcode.is(Encoding::VALU) {
-                match mask_change(function, inst) {
-                    Some(MaskChange::EnterStrict) => strict = true,
-                    Some(MaskChange::ExitStrict) => strict = false,
-                    _ => {}
-                }
-            }
+            let change = mask_change(function, inst);
+            strict = change == Some(MaskChange::EnterStrict) || strict && change != Some(MaskChange::ExitStrict);
             survey.has_debug_values |= opcode == op::DBG_VALUE;
             if opcode == op::V_SET_INACTIVE_B32 {
                 // It reads the saved mask, whatever its flag says.
                 function.operands_mut(inst).iter_mut().skip(5).filter_map(Operand::reg_mut).for_each(|mask| mask.flags -= RegFlags::UNDEF);
             }
-            survey.look_at(function, homes, inst, strict || opcode == op::V_SET_INACTIVE_B32)?;
+            concerns[inst.index()] = survey.look_at(function, homes, inst, strict || opcode == op::V_SET_INACTIVE_B32)?;
+            concerns[inst.index()].set(Concerns::MASK, change.is_some());
             if opcode != op::COPY || !split_copy(function, inst, &mut insts) {
                 insts.push(inst);
             }
@@ -73,15 +70,18 @@ pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
         function[block].insts = std::mem::replace(&mut insts, old);
         insts.clear();
     }
+    homes.set_concerns(concerns);
     Ok(survey)
 }
 
 impl Survey {
     #[inline]
-    fn look_at(&mut self, function: &mut Function, homes: &mut Homes, inst: Inst, whole_wave: bool) -> Result<()> {
+    fn look_at(&mut self, function: &mut Function, homes: &mut Homes, inst: Inst, whole_wave: bool) -> Result<Concerns> {
+        let mut concerns = Concerns::empty();
         for index in 0..function.operands(inst).len() {
             match function.operands(inst)[index] {
                 Operand::Reg(reg @ RegOperand { reg: AnyReg::Virt(vreg), .. }) => {
+                    concerns |= homes.of(vreg).concerns();
                     match homes.of(vreg) {
                         Home::Scalar => continue,
                         Home::Vector if whole_wave && reg.is_def() => homes.set(vreg, Home::WholeWave),
@@ -98,6 +98,7 @@ impl Survey {
                         || reg.is_def() && function.vregs[vreg].class.is_some_and(|class| function.target.class(class).halves() == 1);
                 }
                 Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), flags, .. }) if reg.file() != File::Special || reg.overlaps(amdgpu_regs::Reg::VCC) => {
+                    concerns |= if reg.is_vector() { Concerns::VECTORS } else { Concerns::SCALARS };
                     self.named.insert(reg);
                     self.halves |= reg.is_vgpr() && reg.is_half();
                     self.has_accumulators |= reg.is_agpr();
@@ -107,12 +108,13 @@ impl Survey {
                     }
                 }
                 mask @ (Operand::Mask(_) | Operand::CustomMask(_)) if !function.opcode(inst).is_terminator() => {
+                    concerns |= Concerns::SCALARS | Concerns::VECTORS;
                     self.clobbered |= !function.preserved_by(mask).unwrap_or_default();
                 }
                 _ => {}
             }
         }
-        Ok(())
+        Ok(concerns)
     }
 }
 

@@ -5,8 +5,9 @@
 
 use super::analysis::Analysis;
 use super::analysis::flow::BlockOrder;
+use super::analysis::masks::mask_change;
 use super::analysis::program::{OpId, OpKind, ValueId};
-use super::bank::{Home, Homes};
+use super::bank::{Concerns, Home, Homes};
 use super::constants::{constant_dword, move_opcode};
 use super::definitions::{Definitions, dwords_of};
 use super::edits::{Edits, Turn, erase};
@@ -20,6 +21,7 @@ use std::ops::Range;
 pub fn copy_constants(function: &mut Function, homes: &Homes, order: &BlockOrder, definitions: &Definitions) {
     // The constants that the current block has put into registers that are written more than once.
     let mut local: Vec<(VReg, u16, i64)> = Vec::new();
+    let mut is_known = vec![false; function.vregs.len()];
     for &block in &order.blocks {
         local.clear();
         for position in 0..function[block].insts.len() {
@@ -33,18 +35,20 @@ pub fn copy_constants(function: &mut Function, homes: &Homes, order: &BlockOrder
                     })
                 });
             }
-            if !local.is_empty() {
-                let mask_changes = super::analysis::masks::mask_change(function, inst).is_some();
-                for written in function.reg_operands(inst).filter(|operand| operand.is_def() || mask_changes) {
-                    let dwords = written.virt().filter(|_| !written.flags.contains(RegFlags::UNDEF)).map(|vreg| dwords_of(function, written, vreg));
-                    let is_written = |known: &(VReg, u16, i64)| Some(known.0) == written.virt() && dwords.as_ref().is_none_or(|dwords| dwords.contains(&known.1));
-                    local.retain(|known| !mask_changes && !is_written(known));
-                }
+            if !local.is_empty() && homes.concerns(inst).contains(Concerns::MASK) && mask_change(function, inst).is_some() {
+                local.clear();
+            }
+            let operands = if local.is_empty() { &[] } else { function.operands(inst) };
+            for written in operands.iter().filter_map(|operand| operand.reg()).filter(|operand| operand.is_def()) {
+                let Some(vreg) = written.virt().filter(|vreg| is_known[vreg.index()]) else { continue };
+                let dwords = if written.flags.contains(RegFlags::UNDEF) { 0..u16::MAX } else { dwords_of(function, written, vreg) };
+                local.retain(|known| known.0 != vreg || !dwords.contains(&known.1));
             }
             if let Some((result, vreg)) = constant_dword(function, inst, 0).and_then(|_| function.operands(inst)[0].reg()).and_then(|result| Some((result, result.virt()?))) {
                 for (index, dword) in (0..).zip(dwords_of(function, result, vreg)).filter(|&(_, dword)| definitions.only(vreg, dword).is_none()) {
                     local.extend(constant_dword(function, inst, index).and_then(Operand::imm).map(|constant| (vreg, dword, constant)));
                 }
+                is_known[vreg.index()] = true;
                 local.drain(..local.len().saturating_sub(LOCAL_CONSTANTS));
             }
         }
@@ -78,6 +82,9 @@ fn copy_constant(function: &mut Function, homes: &Homes, inst: Inst, known: impl
     Some(())
 }
 
+/// What dropping a copy is worth beside dropping a move of a constant.
+pub const COPY_WORTH: u64 = 8;
+
 /// What a lone VGPR is set to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Source {
@@ -107,13 +114,14 @@ pub struct Reuse<'a> {
 
 impl Reuse<'_> {
     /// Returns the edits, if anything has changed. `is_named` tells the registers that must keep their name.
-    pub fn run(self, homes: &Homes, is_named: impl Fn(VReg) -> bool) -> Option<Edits> {
+    /// Unless the function `has_changed` already, a small gain isn't worth analysing it again.
+    pub fn run(self, homes: &Homes, is_named: impl Fn(VReg) -> bool, has_changed: bool) -> Option<Edits> {
         let Analysis { flow, program, live, .. } = self.analysis;
         let mut holders: Vec<Holder> = (0..live.values.len() as ValueId).filter_map(|value| self.holder(homes, value)).filter(|holder| !is_named(holder.vreg)).collect();
         holders.sort_by_key(|holder| live.values[holder.value as usize].def);
         let dominators = (!holders.is_empty()).then(|| flow.dominators())?;
         let mut need = live.need.clone();
-        let mut edits = Edits::default();
+        let (mut dropped, mut hoisted, mut gain) = (Vec::new(), Vec::new(), 0);
         let mut renamed: FxHashMap<VReg, VReg> = FxHashMap::default();
         // For each source, the registers that hold it: each with the node of its definition and the end of its life.
         let mut leaders: FxHashMap<Source, Vec<(VReg, u32, OpId)>> = FxHashMap::default();
@@ -134,26 +142,37 @@ impl Reuse<'_> {
                 parts.into_iter().filter(|_| fits).for_each(|part| need[part].iter_mut().for_each(|need| *need += u32::from(program.per_dword)));
                 fits
             };
+            // A move of a constant depends on nothing, so it is far cheaper than a copy.
+            let worth = u64::from(flow.nodes[node as usize].weight) * if matches!(holder.source, Source::Constant(_)) { 1 } else { COPY_WORTH };
             let known = leaders.entry(holder.source).or_default();
             let leader = known.iter_mut().rev().take(4).find(|leader| dominators.dominates(leader.1, node) && self.stays_in_loops(leader.1, node, holder));
             if let Some((leader, from, end)) = leader.filter(|leader| extend(leader.2..end_from(leader.1))) {
                 *end = end_from(*from).max(*end);
                 renamed.insert(holder.vreg, *leader);
-                erase(self.function, inst);
+                dropped.push(inst);
+                gain += worth;
                 continue;
             }
             let preheaders = flow.loops_around(node).map_while(|id| flow.preheader(id).filter(|&before| before >= holder.ready_from));
             let preheaders: Vec<u32> = preheaders.collect();
             match preheaders.into_iter().rev().find(|&before| extend(program.ops_of(before).end - 1..end_from(before))) {
                 Some(before) => {
-                    let hoisted = self.function.clone_inst(inst);
-                    erase(self.function, inst);
-                    edits.insert(flow.nodes[before as usize].block, flow.nodes[before as usize].tail, Turn::Load, hoisted);
+                    hoisted.push((inst, &flow.nodes[before as usize]));
+                    dropped.push(inst);
+                    gain += worth;
                     known.push((holder.vreg, before, end_from(before)));
                 }
                 None => known.push((holder.vreg, node, life.end)),
             }
         }
+        if !has_changed && !self.analysis.is_worthwhile(gain) {
+            return None;
+        }
+        let mut edits = Edits::default();
+        for (inst, node) in hoisted {
+            edits.insert(node.block, node.tail, Turn::Load, self.function.clone_inst(inst));
+        }
+        dropped.into_iter().for_each(|inst| erase(self.function, inst));
         for site in program.sites.iter().map(|site| (site.inst, site.operand)).chain(program.peeks.iter().map(|peek| (peek.inst, peek.operand))).filter(|_| !renamed.is_empty()) {
             if let Some(operand) = self.function.operands_mut(site.0).get_mut(usize::from(site.1)).and_then(Operand::reg_mut)
                 && let Some(&leader) = operand.virt().and_then(|vreg| renamed.get(&vreg))
@@ -161,7 +180,7 @@ impl Reuse<'_> {
                 operand.reg = leader.into();
             }
         }
-        (!renamed.is_empty() || !edits.is_empty()).then_some(edits)
+        Some(edits)
     }
 
     /// Whether the copy in `from` still equals its source in `to`. Lanes that have left a loop keep an old one.

@@ -89,16 +89,19 @@ fn live_ins<'a>(function: &Function, bank: &'a Bank, places: &'a Places) -> impl
 }
 
 fn set_live_ins(function: &mut Function, bank: &Bank, analysis: &Analysis, assignment: &Assignment) {
-    for (id, node) in (0..).zip(&analysis.flow.nodes).filter(|(_, node)| node.insts.start == 0) {
-        if node.block == analysis.flow.nodes[0].block {
-            continue;
-        }
+    let (mut previous, mut own) = (Places::default(), Vec::new());
+    let entry = analysis.flow.nodes[0].block;
+    for (id, node) in (0..).zip(&analysis.flow.nodes).filter(|(_, node)| node.insts.start == 0 && node.block != entry) {
         let mut places = Places::default();
         assignment.entries[analysis.live.live_in.range(id)].iter().for_each(|&place| places.insert(place));
-        let own = live_ins(function, bank, &places);
+        if places != previous {
+            own.clear();
+            own.extend(live_ins(function, bank, &places));
+            previous = places;
+        }
         let list = &mut function[node.block].live_ins;
         list.retain(|live_in| !is_own(bank, live_in.reg));
-        list.extend(own);
+        list.extend_from_slice(&own);
     }
 }
 
@@ -119,8 +122,10 @@ fn add_shuffle(
     };
     let mut busy = shuffle.taken.clone();
     shuffle.moves.iter().for_each(|step| busy.insert(step.to));
+    // A temporary is not worth a higher register count.
+    let end = busy.iter().take_while(|&place| place < bank.end).last().unwrap_or(0);
     let is_free = |&place: &Place| place % bank.per_dword == 0 && !busy.has(place) && !busy.has(place + bank.per_dword - 1);
-    let free: RegSet = room.cheap.iter().filter(is_free).take(2).map(|place| bank.reg_at(place, bank.per_dword)).collect();
+    let free: RegSet = room.cheap.iter().take_while(|&place| place < end).filter(is_free).take(2).map(|place| bank.reg_at(place, bank.per_dword)).collect();
     let has_cycle = || shuffle.moves.iter().any(|a| shuffle.moves.iter().any(|b| a.to == b.from));
     let scc_live = bank.home == Home::Scalar && has_cycle() && live_regs::is_live_at(function, block, position as usize, Reg::SCC);
 

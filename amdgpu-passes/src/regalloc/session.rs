@@ -64,7 +64,7 @@ pub struct Session<'a> {
 impl Session<'_> {
     pub fn flow(&self, bank: &Bank) -> Flow {
         match bank.home {
-            Home::Vector | Home::Accumulator => Flow::of_lanes(self.function, &self.order),
+            Home::Vector | Home::Accumulator => Flow::of_lanes(self.function, &self.order, &self.homes),
             _ => Flow::of_wave(self.function, &self.order),
         }
     }
@@ -149,7 +149,7 @@ impl Session<'_> {
         let rest = if bank.home == Home::Scalar { SCALAR_REST } else { VECTOR_REST };
         let comfort = Comfort { pairs: Pairs::new(self.function, bank, analysis), rest: if has_spare { rest } else { 0 } };
         let mut best = attempt(false, Order::Area, &comfort);
-        let negligible = (0..).zip(&analysis.flow.nodes).map(|(id, node)| analysis.program.ops_of(id).len() as u64 * u64::from(node.weight)).sum::<u64>() / NEGLIGIBLE;
+        let negligible = analysis.work() / NEGLIGIBLE;
         let e = |n: &str, d: usize| std::env::var(n).map_or(d, |v| v.parse().unwrap());
         let negligible = negligible * e("NG", 1) as u64;
         for (plans_all, order) in SEARCH.into_iter().skip(usize::from(comfort.pairs.is_empty() && comfort.rest == 0)).filter(|_| !self.stress.no_plan).take(e("TK", 9)) {

@@ -9,6 +9,7 @@ use super::lists::Lists;
 use super::masks::{MaskChange, mask_change};
 use crate::cfg::{Cfg, DominatorTree, Dominators, Loops};
 use crate::ir::{Block, EntityRef, Function, Inst};
+use crate::regalloc::bank::{Concerns, Homes};
 use amdgpu_opcodes::{Flags, op};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -109,12 +110,12 @@ pub struct Flow {
 impl Flow {
     /// The flow of the wave: one node for each block.
     pub fn of_wave(function: &Function, order: &BlockOrder) -> Self {
-        Builder::new(function, order).build(false)
+        Builder::new(function, order).build(None)
     }
 
     /// The flow of a single lane.
-    pub fn of_lanes(function: &Function, order: &BlockOrder) -> Self {
-        Builder::new(function, order).build(true)
+    pub fn of_lanes(function: &Function, order: &BlockOrder, homes: &Homes) -> Self {
+        Builder::new(function, order).build(Some(homes))
     }
 
     /// The loops around `node`, from the innermost outwards.
@@ -162,19 +163,19 @@ impl<'a> Builder<'a> {
         Self { function, order, nodes, pieces: vec![0..0; blocks], edges, wakes: vec![SmallVec::new(); blocks], saves: Vec::new() }
     }
 
-    fn build(mut self, lanes: bool) -> Flow {
+    fn build(mut self, lanes: Option<&Homes>) -> Flow {
         for &block in &self.order.blocks {
             let first = self.nodes.len() as NodeId;
             self.start_node(block, 0, 0);
             let mut tail = self.function.first_terminator(block) as u32;
-            if lanes {
-                tail = self.split_at_mask_changes(block, tail);
+            if let Some(homes) = lanes {
+                tail = self.split_at_mask_changes(block, tail, homes);
             }
             self.end_node(tail, self.function[block].insts.len() as u32);
             self.pieces[block.index()] = first..self.nodes.len() as NodeId;
         }
         for &block in &self.order.blocks {
-            self.link_block(block, lanes);
+            self.link_block(block, lanes.is_some());
         }
         let loops = self.order.loops.loops.values();
         let mut loops: Vec<_> = loops
@@ -239,7 +240,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Cuts `block` where lanes stop and go on, and returns the tail of its last node.
-    fn split_at_mask_changes(&mut self, block: Block, terminators: u32) -> u32 {
+    fn split_at_mask_changes(&mut self, block: Block, terminators: u32, homes: &Homes) -> u32 {
         let function = self.function;
         let insts = &function[block].insts;
         let is_entry = self.nodes.len() == 1;
@@ -250,7 +251,7 @@ impl<'a> Builder<'a> {
         let first = self.nodes.len() as NodeId - 1;
         let mut stopped: Vec<(NodeId, Inst)> = Vec::new();
         let mut strict = false;
-        for (position, &inst) in (0u32..).zip(insts) {
+        for (position, &inst) in (0u32..).zip(insts).filter(|&(_, &inst)| homes.concerns(inst).contains(Concerns::MASK)) {
             match mask_change(function, inst) {
                 Some(MaskChange::EnterStrict) => strict = true,
                 Some(MaskChange::ExitStrict) => strict = false,

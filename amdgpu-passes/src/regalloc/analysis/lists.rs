@@ -10,6 +10,11 @@ pub struct Lists<T> {
 impl<T: Copy> Lists<T> {
     /// Groups the pairs by their key, which is below `keys`, and keeps their order.
     pub fn group(keys: usize, pairs: &[(u32, T)]) -> Self {
+        Self::group_as(keys, pairs, |item| item)
+    }
+
+    /// [`group`](Self::group), with each item changed by `change`.
+    pub fn group_as(keys: usize, pairs: &[(u32, T)], change: impl Fn(T) -> T) -> Self {
         let mut bounds = vec![(0u32, 0u32); keys];
         for &(key, _) in pairs {
             bounds[key as usize].1 += 1;
@@ -22,7 +27,7 @@ impl<T: Copy> Lists<T> {
         let mut items = pairs.first().map_or_else(Vec::new, |&(_, any)| vec![any; pairs.len()]);
         for &(key, item) in pairs {
             let end = &mut bounds[key as usize].1;
-            items[*end as usize] = item;
+            items[*end as usize] = change(item);
             *end += 1;
         }
         Self { bounds, items }
@@ -31,8 +36,9 @@ impl<T: Copy> Lists<T> {
     /// Drops from the list of `key` the items that `keep` refuses.
     pub fn retain(&mut self, key: u32, mut keep: impl FnMut(T) -> bool) {
         let range = self.range(key);
-        let mut end = range.start;
-        for index in range {
+        let Some(first) = self.items[range.clone()].iter().position(|&item| !keep(item)) else { return };
+        let mut end = range.start + first;
+        for index in end + 1..range.end {
             self.items[end] = self.items[index];
             end += usize::from(keep(self.items[index]));
         }

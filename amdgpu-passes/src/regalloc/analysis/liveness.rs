@@ -96,11 +96,21 @@ impl Liveness {
         };
         let mut need = vec![0; program.len()];
         let mut across_calls = Vec::new();
+        // The last node that each value was seen to leave.
+        let mut leaves = vec![NONE; found.units.len()];
         for node in (0..flow.nodes.len() as NodeId).rev() {
             let ops = program.ops_of(node);
+            // What enters the next node is still open, so a value that passes straight on costs little.
             for &value in found.live_out.of(node) {
-                sweep.open(value, ops.end);
-                sweep.values[value as usize].global = true;
+                leaves[value as usize] = node;
+                if !sweep.is_live[value as usize] {
+                    sweep.open(value, ops.end);
+                }
+            }
+            for &value in (node + 1..flow.nodes.len() as NodeId).take(1).flat_map(|next| found.live_in.of(next)) {
+                if leaves[value as usize] != node {
+                    sweep.close(value, ops.end);
+                }
             }
             for op in (ops.start + 1..ops.end).rev() {
                 let across;
@@ -112,11 +122,9 @@ impl Liveness {
             need[ops.start as usize] = sweep.count;
             // A value whose only reader has turned out dead doesn't enter.
             found.live_in.retain(node, |value| sweep.is_live[value as usize]);
-            for &value in found.live_in.of(node) {
-                sweep.close(value, ops.start);
-                sweep.values[value as usize].global = true;
-            }
         }
+        found.live_in.of(0).iter().for_each(|&value| sweep.close(value, 0));
+        sweep.values.iter_mut().zip(leaves).for_each(|(value, node)| value.global = node != NONE);
         let peak = need.iter().copied().max().unwrap_or(0);
         let Sweep { values, later_stretches, .. } = sweep;
         Self { values, live_in: found.live_in, live_out: found.live_out, need, peak, across_calls, later_stretches }

@@ -29,7 +29,6 @@ pub struct Analysis {
 
 impl Analysis {
     pub fn new(function: &Function, homes: &Homes, bank: &Bank, flow: Flow) -> Result<Self> {
-        if std::env::var("CNT").is_ok() { eprint!("{:?} ", bank.home); } //CNT
         let mut program = translate::translate(function, homes, bank, &flow)?;
         let is_own = |inst| function.operands(inst)[0].virt().is_some_and(|result| homes.of(result) == bank.home);
         let mut live = Liveness::new(&mut program, &flow, &|inst| is_own(inst) && is_pure(function, inst));
@@ -47,6 +46,16 @@ impl Analysis {
     /// The cells of the tail of `node`.
     pub fn tail_cells(&self, node: NodeId) -> &[Cell] {
         self.tail_op(node).map_or(&[], |op| self.program.cells_of_op(op))
+    }
+
+    /// The operations, each counted as often as it runs.
+    pub fn work(&self) -> u64 {
+        (0..).zip(&self.flow.nodes).map(|(id, node)| self.program.ops_of(id).len() as u64 * u64::from(node.weight)).sum()
+    }
+
+    /// Whether saving `gain` units of work pays for analysing the function again.
+    pub fn is_worthwhile(&self, gain: u64) -> bool {
+        gain > self.work() / 200
     }
 
     /// Whether every live value has a place in `room` at every point, across calls too.

@@ -136,6 +136,7 @@ impl Sweep {
 struct Visit {
     writes: u32,
     wanted: u32,
+    left: u32,
     reached: u32,
     value: ValueId,
 }
@@ -161,7 +162,7 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
 
     let mut groups = Groups::new(sweep.units.len());
     let mut undefined = vec![false; sweep.units.len()];
-    let mut visits = vec![Visit { writes: END, wanted: END, reached: END, value: NO_VALUE }; flow.nodes.len()];
+    let mut visits = vec![Visit { writes: END, wanted: END, left: END, reached: END, value: NO_VALUE }; flow.nodes.len()];
     let (mut live_in, mut live_out, mut pending) = (Vec::new(), Vec::new(), Vec::new());
     for &unit in &sweep.global {
         let state = sweep.states[unit as usize];
@@ -174,14 +175,28 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
             pending.push((record.node, NO_VALUE));
             any_read = record.value;
         }
+        // Most units have one definition that reaches every read; then the walk back to it finds all.
+        let mut exits = sweep.list(state.exit);
+        let only = exits.next().filter(|_| exits.next().is_none()).map_or(NO_VALUE, |exit| exit.value);
+        let found = (live_in.len(), live_out.len());
         while let Some((node, _)) = pending.pop() {
+            live_in.push((node, only));
             for link in flow.preds.of(node) {
                 let visit = &mut visits[link.node as usize];
-                if visit.writes != unit && std::mem::replace(&mut visit.wanted, unit) != unit {
-                    pending.push((link.node, NO_VALUE));
+                if std::mem::replace(&mut visit.left, unit) != unit {
+                    live_out.push((link.node, only));
+                    if visit.writes != unit && std::mem::replace(&mut visit.wanted, unit) != unit {
+                        pending.push((link.node, NO_VALUE));
+                    }
                 }
             }
         }
+        if only != NO_VALUE && visits[0].wanted != unit {
+            sweep.list(state.exposed).for_each(|record| groups.join(only, record.value));
+            continue;
+        }
+        live_in.truncate(found.0);
+        live_out.truncate(found.1);
         pending.extend(sweep.list(state.exit).filter(|exit| exit.value != NO_VALUE).map(|exit| (exit.node, exit.value)));
         if unit < program.fixed_units && visits[0].wanted == unit {
             // An argument. The first read in the order is the one that it surely reaches.
@@ -237,9 +252,6 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
         }
         cell.set_value(if cell.is_hole() { NO_VALUE } else { names[value] });
     }
-    let by_node = |pairs: &mut Vec<(NodeId, ValueId)>| {
-        pairs.iter_mut().for_each(|(_, value)| *value = names[*value as usize]);
-        Lists::group(flow.nodes.len(), pairs)
-    };
-    Reach { units, live_in: by_node(&mut live_in), live_out: by_node(&mut live_out) }
+    let by_node = |pairs: &[(NodeId, ValueId)]| Lists::group_as(flow.nodes.len(), pairs, |value| names[value as usize]);
+    Reach { units, live_in: by_node(&live_in), live_out: by_node(&live_out) }
 }

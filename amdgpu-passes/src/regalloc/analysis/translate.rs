@@ -101,6 +101,7 @@ impl Translator<'_> {
     fn node(&mut self, node: &Node) -> Result<()> {
         let function = self.function;
         let insts = &function[node.block].insts[..node.insts.end as usize];
+        let wanted = self.bank.home.concerns();
         self.mark(node.head);
         let mut start = node.insts.start as usize;
         while let Some(&inst) = insts.get(start) {
@@ -117,7 +118,9 @@ impl Translator<'_> {
             while insts.get(end).is_some_and(|&next| function[next].flags.contains(InstFlags::BUNDLED)) {
                 end += 1;
             }
-            self.operation(&insts[start..end], start as u32)?;
+            if end > start + 1 || self.homes.concerns(inst).intersects(wanted) {
+                self.operation(&insts[start..end], start as u32)?;
+            }
             start = end;
         }
         Ok(())

@@ -221,13 +221,21 @@ impl Scan<'_> {
         let web = self.problem.webs.webs.get(self.problem.webs.of_value[first as usize] as usize);
         let has_to_return = analysis.live.values[first as usize].global || web.is_some_and(|web| web.width > access.len.into());
         let off_plan = u32::from(access.len) * if has_to_return { 9 } else { 1 };
-        let is_unbeatable = |&base: &Place| layout.aim == Aim::FewMoves && price(base, off_plan).is_some();
+        // A result's window costs a move unless all of it is free or dying.
+        let mut vacant = room.open.without(&self.registers.taken);
+        dying.iter().map(|&value| self.registers.place(value)).filter(|&place| place != NOWHERE).for_each(|place| vacant.insert(place));
+        let is_result = layout.aim == Aim::FewMoves && cells.iter().all(|cell| cell.is_fresh());
+        let has_vacancy = (0..room.pages).any(|page| !(vacant.0[page].runs(access.len.into()) & access.starts.on_page(page)).is_empty());
+        let strays = cells.iter().filter(|cell| cell.is_read()).count() > 1 && in_place.is_none();
+        let least_elsewhere = off_plan + 4 * u32::from(is_result && !has_vacancy || strays);
+        let is_unbeatable = |&base: &Place| layout.aim == Aim::FewMoves && price(base, least_elsewhere).is_some();
         if let Some(base) = planned.filter(is_unbeatable) {
             return Some(base);
         }
         let end = cells.iter().filter(|cell| cell.lives_on()).map(|cell| self.life_end(cell.value(), layout.op)).max();
         let booked: SmallVec<[_; 2]> = (0..room.pages).map(|page| self.plan.timeline.booked(page, layout.op..end.unwrap_or(layout.op))).collect();
-        let legal = |page: usize| access.starts.on_page(page) & room.open.0[page].runs(access.len.into());
+        let among = if is_result && has_vacancy && !access.early && layout.after == Places::default() { &vacant } else { &room.open };
+        let legal = |page: usize| access.starts.on_page(page) & among.0[page].runs(access.len.into());
         let bases = (0..room.pages).flat_map(|page| legal(page).iter().map(move |base| (page * PAGE + base) as Place));
         // A window may also lie across two pages.
         let across = (1..room.pages).flat_map(|page| (1..access.len.into()).map(move |before: Place| (page * PAGE) as Place - before));

@@ -39,12 +39,11 @@ impl Scan<'_> {
     pub(super) fn enter(&mut self) -> Result<(), Stuck> {
         let live_in = &self.problem.analysis.live.live_in;
         let node = self.node;
-        self.settle(node, |_, _| true)?;
         self.entered[node as usize] = true;
-        let entries = || live_in.of(node).iter().zip(&self.out.entries[live_in.range(node)]);
-        if self.registers.taken.count() as usize == live_in.of(node).len() && entries().all(|(&value, &place)| self.registers.place(value) == place) {
+        if self.registers.taken.count() as usize == live_in.of(node).len() && self.agrees_with(node) {
             return Ok(());
         }
+        self.settle(node, |_, _| true)?;
         self.registers.clear();
         for (index, &value) in live_in.range(node).zip(live_in.of(node)) {
             self.registers.put(value, self.out.entries[index]);
@@ -111,7 +110,7 @@ impl Scan<'_> {
         }
         let urgency = |link: &&Link| (link.frozen, link.node <= self.node);
         let Some(link) = succs.iter().filter(|link| self.entered[link.node as usize]).max_by_key(urgency) else { return };
-        if self.settle(link.node, |scan, value| scan.registers.place(value) != NOWHERE).is_err() {
+        if self.agrees_with(link.node) || self.settle(link.node, |scan, value| scan.registers.place(value) != NOWHERE).is_err() {
             return;
         }
         let mut moves = self.moves_into(link.node);
@@ -140,6 +139,13 @@ impl Scan<'_> {
         self.shuffle(Spot::Tail, moves, taken, Cause::Join);
     }
 
+    /// Whether every value that enters `node` is where the node expects it.
+    #[inline]
+    fn agrees_with(&self, node: NodeId) -> bool {
+        let live_in = &self.problem.analysis.live.live_in;
+        live_in.of(node).iter().zip(&self.out.entries[live_in.range(node)]).all(|(&value, &place)| self.registers.place(value) == place && place != NOWHERE)
+    }
+
     fn moves_into(&self, node: NodeId) -> Vec<Move> {
         let moves = self.entering(node).map(|(index, value)| Move { value, from: self.registers.place(value), to: self.out.entries[index] });
         moves.filter(|step| step.from != step.to && step.from != NOWHERE && step.to != NOWHERE).collect()
@@ -151,6 +157,9 @@ impl Scan<'_> {
         for link in flow.succs.of(self.node) {
             let mut absent = Vec::new();
             let first_edge = !std::mem::replace(&mut self.entered[link.node as usize], true);
+            if !first_edge && self.agrees_with(link.node) {
+                continue;
+            }
             for (index, &value) in live.live_in.range(link.node).zip(live.live_in.of(link.node)) {
                 match self.registers.place(value) {
                     NOWHERE => absent.push(index as u32),
