@@ -20,7 +20,7 @@ pub fn promote_slots(function: &mut Function, homes: &mut Homes, bank: &Bank, ro
     }
     let analysis = Analysis::new(function, &trial, bank, flow)?;
     let Analysis { flow, program, live, .. } = &analysis;
-    let webs = Webs::new(&analysis, &Default::default(), 0);
+    let webs = Webs::new(&analysis, &Default::default(), true);
     let mut traffic = vec![0u64; webs.webs.len()];
     let web_of = |access: &super::analysis::program::Access| {
         let is_slot = !access.is_fixed() && homes.of(program.regs[access.reg as usize].vreg) == Home::Scratch;
@@ -33,7 +33,7 @@ pub fn promote_slots(function: &mut Function, homes: &mut Homes, bank: &Bank, ro
         }
     }
     let (mut optional, required): (Vec<_>, Vec<_>) =
-        Order::Width.of(&webs, &vec![0; webs.webs.len()]).into_iter().partition(|&web| traffic[web as usize] > 0);
+        Order::Width.of(&webs).into_iter().partition(|&web| traffic[web as usize] > 0);
     let comfort = Comfort::default();
     let mut packer = Packer::new(&Problem::plain(&analysis, &webs, bank, room, &comfort));
     for web in required {

@@ -22,9 +22,6 @@ use crate::{Error, Result};
 use std::cell::OnceCell;
 use amdgpu_regs::{File, RegSet};
 
-/// How often to pack again when some webs fit nowhere.
-pub const PACKING_TRIES: u32 = 3;
-
 /// The most vector registers that a function which spills anyway leaves empty, to save moves.
 const MOST_SPARE: u32 = 6;
 
@@ -37,7 +34,7 @@ const NEGLIGIBLE: u64 = 400;
 
 /// The further ways to plan, for a function whose first plan takes many moves: whether even the
 /// brief values are planned, and the order.
-const SEARCH: [(bool, Order); 4] = [(false, Order::Area), (true, Order::Start), (false, Order::WidthThenEnd), (true, Order::Heat)];
+const SEARCH: [(bool, Order); 3] = [(false, Order::Area), (true, Order::Start), (false, Order::WidthThenEnd)];
 
 /// The dwords that an allocated bank takes.
 #[derive(Clone, Copy, Debug)]
@@ -137,11 +134,11 @@ impl Session<'_> {
 
     fn place(&self, bank: &Bank, room: &Room, analysis: &Analysis) -> Result<Assignment, Stuck> {
         let wishes = self.wishes.for_bank(self.function, bank, analysis);
-        let (some_webs, all_webs) = (Webs::new(analysis, &wishes, u32::MAX), OnceCell::new());
+        let (some_webs, all_webs) = (Webs::new(analysis, &wishes, false), OnceCell::new());
         let attempt = |plans_all: bool, order: Order, comfort: &Comfort| {
-            let webs = if plans_all { all_webs.get_or_init(|| Webs::new(analysis, &wishes, 0)) } else { &some_webs };
+            let webs = if plans_all { all_webs.get_or_init(|| Webs::new(analysis, &wishes, true)) } else { &some_webs };
             let problem = assign::Problem { analysis, webs, bank, room, wants_vcc: &wishes.vcc, comfort, rough: self.stress.no_easy_placement };
-            assign(problem, plan(&problem, order, u32::from(!self.stress.no_plan)))
+            assign(problem, plan(&problem, Some(order).filter(|_| !self.stress.no_plan)))
         };
         // A callee's spare registers are its callers', and a full file has none.
         let info = &self.function.info;
@@ -150,9 +147,7 @@ impl Session<'_> {
         let comfort = Comfort { pairs: Pairs::new(self.function, bank, analysis), rest: if has_spare { rest } else { 0 } };
         let mut best = attempt(false, Order::Area, &comfort);
         let negligible = analysis.work() / NEGLIGIBLE;
-        let e = |n: &str, d: usize| std::env::var(n).map_or(d, |v| v.parse().unwrap());
-        let negligible = negligible * e("NG", 1) as u64;
-        for (plans_all, order) in SEARCH.into_iter().skip(usize::from(comfort.pairs.is_empty() && comfort.rest == 0)).filter(|_| !self.stress.no_plan).take(e("TK", 9)) {
+        for (plans_all, order) in SEARCH.into_iter().skip(usize::from(comfort.pairs.is_empty() && comfort.rest == 0)).filter(|_| !self.stress.no_plan) {
             if best.as_ref().is_ok_and(|best| best.cost <= negligible) {
                 break;
             }

@@ -10,7 +10,7 @@ use super::plan::{Comfort, Order, plan};
 use super::plan::webs::Webs;
 use super::prepare::Survey;
 use super::rewrite::rewrite;
-use super::session::{PACKING_TRIES, Session};
+use super::session::Session;
 use crate::Result;
 use crate::ir::{Function, Operand};
 use crate::report::Cause;
@@ -25,9 +25,9 @@ pub fn allocate_values(session: &mut Session<'_>, survey: &Survey, usable: &RegS
     let room = session.room(&bank, usable.end(File::Vgpr));
     let mut analysis = session.analyse(&bank)?;
     let Session { function, wishes, notes, .. } = session;
-    let webs = Webs::new(&analysis, &wishes.for_bank(function, &bank, &analysis), 0);
+    let webs = Webs::new(&analysis, &wishes.for_bank(function, &bank, &analysis), true);
     let comfort = Comfort::default();
-    let pack = |analysis: &Analysis| plan(&Problem::plain(analysis, &webs, &bank, &room, &comfort), Order::Width, PACKING_TRIES);
+    let pack = |analysis: &Analysis| plan(&Problem::plain(analysis, &webs, &bank, &room, &comfort), Some(Order::Width));
     let mut packed = pack(&analysis);
     // With too few registers that calls preserve, the values are saved round the calls.
     let mut clobbers = Vec::new();

@@ -179,10 +179,6 @@ impl<'a> Packer<'a> {
         }
     }
 
-    pub fn finish(self) -> Plan {
-        self.plan
-    }
-
     fn book(&mut self, id: WebId, base: Place) {
         self.plan.bases[id as usize] = base;
         self.book_during(id, base, 0..OpId::MAX);
@@ -294,38 +290,13 @@ impl<'a> Packer<'a> {
     }
 }
 
-/// Packs all webs. While some fit nowhere it tries again with those first, up to `tries` times in all.
-/// With no try at all, it packs only the webs that the scan can't move.
-pub fn plan(problem: &Problem<'_>, order: Order, tries: u32) -> Plan {
-    let webs = problem.webs;
-    let mut urgency = vec![0u8; webs.webs.len()];
-    let mut best: Option<(u64, Plan)> = None;
-    for _ in 0..tries {
-        let mut packer = Packer::new(problem);
-        for id in order.of(webs, &urgency) {
-            if !packer.place(id) {
-                packer.force(id);
-            }
-        }
-        let plan = packer.finish();
-        let mut cost = 0;
-        for &id in &plan.misfits {
-            let web = &webs.webs[id as usize];
-            let hops = plan.legs.get(&id).map_or(4, |legs| legs.len() as u64 - 1);
-            cost += hops * u64::from(web.width) * web.heat.div_ceil(web.span.len() as u64);
-            urgency[id as usize] += 1;
-        }
-        if best.as_ref().is_none_or(|(least, _)| cost < *least) {
-            best = Some((cost, plan));
-        }
-        if cost == 0 && best.as_ref().is_some_and(|(_, plan)| plan.misfits.is_empty()) {
-            break;
+/// Packs the webs in `order`. With none, it packs only those that the scan can't move.
+pub fn plan(problem: &Problem<'_>, order: Option<Order>) -> Plan {
+    let mut packer = Packer::new(problem);
+    for id in order.unwrap_or(Order::Width).of(problem.webs) {
+        if (order.is_some() || problem.webs.webs[id as usize].anchored) && !packer.place(id) {
+            packer.force(id);
         }
     }
-    best.map(|(_, plan)| plan).unwrap_or_else(|| {
-        let mut packer = Packer::new(problem);
-        let anchored = order.of(webs, &urgency).into_iter().filter(|&id| webs.webs[id as usize].anchored);
-        anchored.for_each(|id| _ = packer.place(id));
-        packer.finish()
-    })
+    packer.plan
 }

@@ -10,8 +10,6 @@ pub enum Order {
     Width,
     /// The largest in places times time.
     Area,
-    /// The one that is live for most of the running time.
-    Heat,
     /// The one that starts first, as in a linear scan.
     Start,
     /// The widest, then the one that ends last.
@@ -19,8 +17,8 @@ pub enum Order {
 }
 
 impl Order {
-    /// The webs that are not fixed, hardest first. `urgency` lifts those that an earlier try left out.
-    pub fn of(self, webs: &Webs, urgency: &[u8]) -> Vec<WebId> {
+    /// The webs that are not fixed, hardest first.
+    pub fn of(self, webs: &Webs) -> Vec<WebId> {
         let mut keys: Vec<_> = (0..)
             .zip(&webs.webs)
             .filter(|(_, web)| !web.fixed)
@@ -31,11 +29,10 @@ impl Order {
                     Self::Width => width << 8 | length,
                     Self::WidthThenEnd => width,
                     Self::Area => web.area.max(1).ilog2() << 8 | width,
-                    Self::Heat => web.heat.max(1).ilog2() << 8 | width,
                     Self::Start => 0,
                 };
                 let time = if self == Self::WidthThenEnd { !web.span.end } else { web.span.start };
-                (Reverse((web.anchored, urgency[id as usize], near_fixed, rank as u16)), time, id)
+                (Reverse((web.anchored, near_fixed, rank as u16)), time, id)
             })
             .collect();
         keys.sort_unstable();

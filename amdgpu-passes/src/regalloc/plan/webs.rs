@@ -27,8 +27,6 @@ pub struct Web {
     pub span: Range<OpId>,
     /// The sum of its values' lives.
     pub area: u64,
-    /// The operations of its span, each counted as often as it runs.
-    pub heat: u64,
     /// Whether the code names its place, which is then `unit`.
     pub fixed: bool,
     /// Whether one of its values can't be moved.
@@ -73,16 +71,13 @@ pub struct Webs {
 }
 
 impl Webs {
-    /// Finds the webs. A lone dword that is not copied and lives for at most `brief` operations of one
-    /// node gets none: such values are most of a function, and the scan places them as well as a plan would.
-    pub fn new(analysis: &Analysis, wishes: &BankWishes, brief: u32) -> Self {
+    /// Finds the webs. Unless `all`, a lone dword that stays in its node and is not copied gets none:
+    /// such values are most of a function, and the scan places them as well as a plan would.
+    pub fn new(analysis: &Analysis, wishes: &BankWishes, all: bool) -> Self {
         let Analysis { program, live, .. } = analysis;
         let count = live.values.len();
         let mut groups = Groups::new(count);
-        let mut planned: Vec<bool> = (0..)
-            .zip(&live.values)
-            .map(|(id, value)| value.global || value.in_tuple || value.is_fixed() || live.life(id).any(|life| life.len() as u32 > brief))
-            .collect();
+        let mut planned: Vec<bool> = live.values.iter().map(|value| all || value.global || value.in_tuple || value.is_fixed()).collect();
         for access in program.accesses.iter().filter(|access| access.len > 1 && !access.is_fixed()) {
             let mut values = program.cells_of(access).iter().filter(|cell| !cell.is_hole()).map(|cell| cell.value());
             if let Some(first) = values.next() {
@@ -118,13 +113,7 @@ impl Webs {
         }
         let members = Lists::group(web_count as usize, &members);
         let mut runs = Vec::with_capacity(members.items().len());
-        let mut webs: Vec<Web> = (0..web_count).map(|web| Web::new(analysis, members.of(web), &mut runs)).collect();
-        let mut clock = Vec::with_capacity(program.len() + 1);
-        clock.push(0u64);
-        for (id, node) in (0..).zip(&analysis.flow.nodes) {
-            program.ops_of(id).for_each(|op| clock.push(clock[op as usize] + u64::from(node.weight)));
-        }
-        webs.iter_mut().for_each(|web| web.heat = clock[web.span.end as usize] - clock[web.span.start as usize]);
+        let webs: Vec<Web> = (0..web_count).map(|web| Web::new(analysis, members.of(web), &mut runs)).collect();
 
         let mut affinities = Vec::with_capacity(2 * copies.len());
         for (to, from, weight) in copies {
@@ -176,7 +165,6 @@ impl Web {
             runs: 0..0,
             span: Range { start: OpId::MAX, end: 0 },
             area: 0,
-            heat: 0,
             fixed: values().any(|value| value.is_fixed()),
             anchored: values().any(|value| value.anchored),
         };
