@@ -4,6 +4,7 @@ use crate::calls::CallGraph;
 use crate::ir::{Function, Module};
 use crate::report::{FunctionReport, Report};
 use crate::{Exit, Options, Result, check, frames};
+use rayon::prelude::*;
 use std::time::Instant;
 
 /// A pass that can run alone.
@@ -43,17 +44,22 @@ pub fn lower(module: &mut Module, options: &Options) -> Result<Report> {
     let mut calls = CallGraph::new(module, options.exit);
     report.functions.resize_with(module.functions.len(), FunctionReport::default);
     let mut inputs = Vec::new();
-    for index in calls.levels().into_iter().flatten() {
-        let function = &mut module.functions[index];
-        calls.prepare(index, function);
-        crate::leave_ssa::leave_ssa(function)?;
-        if options.check {
+    for mut level in calls.levels() {
+        for &index in &level {
+            let function = &mut module.functions[index];
+            calls.prepare(index, function);
+            crate::leave_ssa::leave_ssa(function)?;
             let start = Instant::now();
-            inputs.push(function.clone());
+            inputs.extend(options.check.then(|| function.clone()));
             report.seconds.check += start.elapsed().as_secs_f64();
         }
-        report.functions[index] = lower_function(function, options)?;
-        calls.record(index, function);
+        level.sort_unstable();
+        let functions = module.functions.iter_mut().enumerate().filter(|(index, _)| level.binary_search(index).is_ok());
+        let lowered = lower_functions(functions.map(|(_, function)| function).collect(), options);
+        for (index, lowered) in level.into_iter().zip(lowered) {
+            report.functions[index] = lowered?;
+            calls.record(index, &module.functions[index]);
+        }
     }
     report.seconds.lower = start.elapsed().as_secs_f64() - report.seconds.check;
     if !inputs.is_empty() {
@@ -66,6 +72,17 @@ pub fn lower(module: &mut Module, options: &Options) -> Result<Report> {
         report.seconds.lower = start.elapsed().as_secs_f64() - report.seconds.check;
     }
     Ok(report)
+}
+
+/// Lowers functions of which none calls another, on several threads if that pays for starting them.
+fn lower_functions(functions: Vec<&mut Function>, options: &Options) -> Vec<Result<FunctionReport>> {
+    const WORTH_A_THREAD: usize = 1000;
+    let sizes = || functions.iter().map(|function| function.inst_count());
+    if sizes().sum::<usize>() - sizes().max().unwrap_or(0) < WORTH_A_THREAD {
+        functions.into_iter().map(|function| lower_function(function, options)).collect()
+    } else {
+        functions.into_par_iter().map(|function| lower_function(function, options)).collect()
+    }
 }
 
 fn lower_function(function: &mut Function, options: &Options) -> Result<FunctionReport> {

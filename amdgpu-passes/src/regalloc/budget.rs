@@ -51,7 +51,7 @@ impl Budget {
             stress: options.stress,
             limits,
         };
-        budget.split(0);
+        budget.split(options.stress.vgprs.map_or(0, |vgprs| budget.limits.max_vector.saturating_sub(vgprs)));
         Ok(budget)
     }
 

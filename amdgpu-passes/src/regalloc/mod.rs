@@ -15,6 +15,7 @@ mod budget;
 mod constants;
 mod debug_values;
 mod definitions;
+mod detour;
 mod edits;
 mod files;
 mod finish;
@@ -116,13 +117,25 @@ impl Allocation<'_> {
         let version = self.session.version;
 
         self.allocate_scalars()?;
-        let whole_wave = self.allocate_whole_wave()?;
+        let mut whole_wave = self.allocate_whole_wave()?;
         vectors.usable -= whole_wave;
         let analysis = self.session.refresh(&vectors, analysis.filter(|_| version == self.session.version))?;
         self.bound.vgprs = dwords(&vectors, &analysis);
         let floor = PerFile { vgprs: (self.bound.vgprs + whole_wave.count(File::Vgpr)).max(whole_wave.end(File::Vgpr)), ..self.bound };
         let budgets = self.budget.steps(File::Vgpr, self.at_least_named(floor));
-        self.allocate_bank(&vectors, analysis, &budgets)?;
+        let has_anchors = !analysis.anchors.is_empty() && self.session.function.info.sgpr_for_exec_copy.is_some();
+        if let Err(error) = self.allocate_bank(&vectors, analysis, &budgets) {
+            let analysis = has_anchors.then(|| self.session.analyse(&vectors)).transpose()?;
+            if !analysis.is_some_and(|analysis| detour::detour_anchors(&mut self.session, &vectors, &analysis)) {
+                return Err(error);
+            }
+            whole_wave |= whole_wave::allocate_values(&mut self.session, &self.survey, &vectors.usable).map_err(|_| error)?;
+            vectors.usable -= whole_wave;
+            self.allocate_bank(&vectors, self.session.analyse(&vectors)?, &budgets)?;
+        }
+        let info = &mut self.session.function.info;
+        let known: RegSet = info.wwm_reserved_regs.iter().copied().collect();
+        info.wwm_reserved_regs.extend((whole_wave - known).iter());
         self.allocate_accumulators(self.report.registers.vgprs.max(whole_wave.end(File::Vgpr)))?;
         Ok(whole_wave)
     }
@@ -244,8 +257,6 @@ impl Allocation<'_> {
             function.info.has_spilled_sgprs = true;
             taken.extend(vgprs);
         }
-        let known: RegSet = function.info.wwm_reserved_regs.iter().copied().collect();
-        function.info.wwm_reserved_regs.extend((taken - known).iter());
         Ok(taken)
     }
 

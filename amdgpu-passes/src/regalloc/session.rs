@@ -94,7 +94,7 @@ impl Session<'_> {
     }
 
     /// Allocates `bank` within the first of `budgets` that needs no spill, or else within the last.
-    /// Returns what the result takes.
+    /// Returns what the result takes. If the bank doesn't fit, the function is as it was.
     pub fn allocate(&mut self, bank: &Bank, analysis: Analysis, budgets: &[u16]) -> Result<Taken> {
         for &budget in budgets {
             let room = self.room(bank, budget);
@@ -106,11 +106,11 @@ impl Session<'_> {
         }
         let room = self.room(bank, budgets.last().copied().unwrap_or(0));
         let natures = spill::natures(self.function, bank, &analysis, &self.wishes, !self.stress.no_recompute);
-        let start = (self.function.clone(), self.homes.clone(), self.order.clone(), self.notes.len());
-        let mut slack = 0;
         let excess = analysis.live.peak.saturating_sub(room.capacity);
         let most_spare = if bank.home == Home::Scalar { 0 } else { MOST_SPARE * u32::from(bank.per_dword) };
         let spare = most_spare.min(excess / 3).min(room.capacity / 32);
+        let start = (self.function.clone(), self.homes.clone(), self.order.clone(), self.notes.len());
+        let mut slack = 0;
         loop {
             let spills = spill::spill(spill::Problem { analysis: &analysis, room: &room, natures: &natures, slack, spare })
                 .map_err(|TooWide { op, needs }| self.too_wide(bank, &room, &analysis, op, needs))?;
@@ -118,17 +118,18 @@ impl Session<'_> {
             let edits = spill::emit(&mut out, bank, &analysis, &natures, spills);
             self.apply(edits);
             let spilled = self.analyse(bank)?;
-            match self.place(bank, &room, &spilled) {
+            let error = match self.place(bank, &room, &spilled) {
                 Ok(assignment) => return self.commit(bank, &room, &spilled, &assignment),
-                Err(Stuck(op)) if slack >= room.capacity => {
-                    return Err(self.error_at(&spilled, op, format_args!("its operands don't fit side by side in {}", describe(bank, &room))));
-                }
-                Err(_) => slack = (2 * slack).max(bank.per_dword.into()),
-            }
+                Err(Stuck(op)) => self.error_at(&spilled, op, format_args!("its operands don't fit side by side in {}", describe(bank, &room))),
+            };
             self.function.clone_from(&start.0);
             self.homes.clone_from(&start.1);
             self.order.clone_from(&start.2);
             self.notes.truncate(start.3);
+            if slack >= room.capacity {
+                return Err(error);
+            }
+            slack = (2 * slack).max(bank.per_dword.into());
         }
     }
 

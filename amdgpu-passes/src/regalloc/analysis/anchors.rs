@@ -56,7 +56,10 @@ struct Wait {
 fn waits(flow: &Flow) -> Vec<Wait> {
     let mut waits = Vec::new();
     for (from, node) in (0..).zip(&flow.nodes).skip(1) {
-        let resumes = flow.succs.of(from).iter().filter(|link| link.frozen && link.node > from).map(|link| link.node).max();
+        // Lanes that wait for their turn in a waterfall loop do so until its end.
+        let loop_end = flow.loops_around(from).next().map(|id| flow.loops[id as usize].nodes.end);
+        let frozen = flow.succs.of(from).iter().filter(|link| link.frozen);
+        let resumes = frozen.filter_map(|link| if link.node > from { Some(link.node) } else { loop_end }).max();
         let Some(end) = resumes.or(node.narrows.then_some(flow.nodes.len() as NodeId)) else { continue };
         let left = flow.loops_around(from).map(|id| &flow.loops[id as usize].nodes).take_while(|nodes| nodes.end <= end).last();
         waits.push(Wait { from, nodes: left.map_or(from + 1, |nodes| nodes.start)..end });
