@@ -1,12 +1,13 @@
 //! The prologue of a kernel or a shader: makes scratch memory reachable from what the runtime passes in.
 
+use super::Options;
 use super::emitter::Emitter;
 use super::layout::has_objects;
-use super::pointers::{pointer_scale, reserves_room_for_vgprs};
+use super::pointers::{Pointers, pointer_scale, reserves_room_for_vgprs};
 use super::prologue::prepend;
 use super::survey::{Survey, lowest};
 use crate::Result;
-use crate::ir::{Function, InstFlags, Operand, Os};
+use crate::ir::{AnyReg, Function, InstFlags, Operand, Os, RegOperand};
 use crate::live_regs::LiveRegs;
 use amdgpu_opcodes::op;
 use amdgpu_regs::{CallingConv, Feature, File, Generation, Reg, RegSet};
@@ -47,6 +48,49 @@ pub(super) fn scratch_inputs(function: &Function) -> RegSet {
     arguments.chain([preloaded_descriptor(function), table_pointer(function)]).flatten().collect()
 }
 
+/// Whether `function` is an entry function that has nothing to do with the stack and no register to
+/// move down. Most kernels are, and this costs far less to find out than a [`Survey`].
+pub(super) fn is_frameless(function: &Function) -> bool {
+    let info = &function.info;
+    let has_reserved = info.long_branch_reserved_reg.or(info.vgpr_for_agpr_copy).is_some()
+        || !info.wwm_reserved_regs.is_empty();
+    if !function.attributes.calling_conv.is_entry()
+        || has_reserved
+        || !function.frame.objects.is_empty()
+        || function.frame.has_calls
+    {
+        return false;
+    }
+    let flat_scratch = can_set_flat_scratch(function).then_some(Reg::FLAT_SCR);
+    let watched: RegSet =
+        [info.scratch_rsrc_reg, info.frame_offset_reg, info.sgpr_for_exec_copy, flat_scratch]
+            .into_iter()
+            .flatten()
+            .collect();
+    let matters = |operand: &Operand| match operand {
+        Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), .. }) => !reg.is_vector() && watched.overlaps(*reg),
+        Operand::Reg(operand) => operand.virt().is_some(),
+        other => matches!(other, Operand::Slot(_) | Operand::Mask(_) | Operand::CustomMask(_)),
+    };
+    let is_pseudo =
+        |inst| matches!(function.opcode(inst), op::WWM_COPY | op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN);
+    !function.all_insts().any(|inst| is_pseudo(inst) || function.operands(inst).iter().any(matters))
+}
+
+/// Lowers the frame of a function that [`is_frameless`].
+pub(super) fn finish_frameless(function: &mut Function, options: &Options) -> Result<()> {
+    let survey = Survey::default();
+    let pointers = Pointers::of(function, &survey, false)?;
+    function.info.sgpr_for_exec_copy = None;
+    (function.frame.max_call_frame_size, function.frame.callee_saved_info_valid) = (Some(0), true);
+    emit_entry_prologue(&mut Emitter::new(function, &pointers, RegSet::EMPTY, Vec::new(), *options), &survey)
+}
+
+fn can_set_flat_scratch(function: &Function) -> bool {
+    !function.target.has(Feature::ARCHITECTED_FLAT_SCRATCH)
+        && (function.target.uses_flat_scratch() || function.info.argument_reg("flatScratchInit").is_some())
+}
+
 pub(super) fn emit_entry_prologue(emitter: &mut Emitter, survey: &Survey) -> Result<()> {
     let (function, target) = (&*emitter.function, emitter.target);
     let has_objects = has_objects(function);
@@ -54,8 +98,7 @@ pub(super) fn emit_entry_prologue(emitter: &mut Emitter, survey: &Survey) -> Res
         .info
         .scratch_rsrc_reg
         .filter(|&reg| !target.uses_flat_scratch() && survey.named.overlaps(reg));
-    let can_set_flat_scratch = !target.has(Feature::ARCHITECTED_FLAT_SCRATCH)
-        && (target.uses_flat_scratch() || function.info.argument_reg("flatScratchInit").is_some());
+    let can_set_flat_scratch = can_set_flat_scratch(function);
     let uses_flat_scratch = survey.named.overlaps(Reg::FLAT_SCR)
         || function.frame.has_calls
         || has_objects && target.uses_flat_scratch();

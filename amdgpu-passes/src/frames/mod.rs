@@ -75,6 +75,10 @@ pub fn lower_frame(function: &mut Function, options: &Options) -> Result<FrameSu
     if function.layout.is_empty() {
         return Ok(FrameSummary::default());
     }
+    if entry::is_frameless(function) {
+        entry::finish_frameless(function, options)?;
+        return Ok(FrameSummary::default());
+    }
     let mut survey = Survey::of(function);
     if let Some(inst) = survey.unallocated {
         return Err(function.error_at(

@@ -425,3 +425,16 @@ fn a_long_branch_is_left_an_emergency_slot() {
     let function = lowered(spilling("gfx1100", KERNEL, &[4], &body));
     assert_eq!(function.frame.objects[function.info.emergency_slot.unwrap()].offset, 4);
 }
+
+#[test]
+fn a_kernel_with_no_frame_sets_up_only_what_it_names() {
+    let info = format!(
+        "{KERNEL}, argumentInfo: {{ flatScratchInit: {{ reg: '$sgpr4_sgpr5' }}, privateSegmentWaveByteOffset: {{ reg: '$sgpr6' }} }}"
+    );
+    let code = |body| code(&lowered(function("gfx900", &info, &[], body)));
+    assert_eq!(code("S_ENDPGM 0"), "S_ENDPGM 0\n");
+    assert!(
+        code("FLAT_STORE_DWORD $vgpr0_vgpr1, $vgpr2, 0, 0\nS_ENDPGM 0")
+            .starts_with("$flat_scr_lo = S_ADD_U32")
+    );
+}
