@@ -1,7 +1,6 @@
 //! Runs the programs of the installed LLVM 22, and builds our own against its libraries.
 
 use std::io::{Seek, Write};
-use std::path::PathBuf;
 use std::process::{Command, Output};
 
 use anyhow::{Context, Result, ensure};
@@ -14,7 +13,8 @@ fn config(arguments: &[&str]) -> Result<String> {
 }
 
 /// The folder of `llc` and the other tools.
-pub fn tools() -> Result<PathBuf> {
+#[cfg(feature = "tables")]
+pub fn tools() -> Result<std::path::PathBuf> {
     Ok(config(&["--bindir"])?.trim().into())
 }
 

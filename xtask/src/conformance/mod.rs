@@ -4,6 +4,7 @@ mod built;
 mod cases;
 mod legality;
 mod lowering;
+#[cfg_attr(not(feature = "tables"), path = "relaunch.rs")]
 mod registers;
 mod round_trip;
 

@@ -1,10 +1,8 @@
 //! Opcode facts: their import from LLVM into RON, and the tables generated from that.
 
-// The generator and the generated tables must agree on these, so there is one copy.
+// The generator and the generated tables must agree on these, so the files are links to one copy.
 #[allow(dead_code)]
-#[path = "../../../amdgpu-opcodes/src/flags.rs"]
 mod flags;
-#[path = "../../../amdgpu-opcodes/src/hash.rs"]
 mod hash;
 
 mod emit;

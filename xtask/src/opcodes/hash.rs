@@ -1,0 +1,1 @@
+../../../amdgpu-opcodes/src/hash.rs
