@@ -253,3 +253,17 @@ fn check_exits_with_its_verdict() {
     assert!(run("check in.mir bad.mir", 2).1.contains("can't match"));
     assert!(run("check in.mir absent.mir", 2).1.contains("can't read absent.mir"));
 }
+
+#[test]
+fn verify_names_each_illegal_instruction_and_legalize_mends_it() {
+    let folder = folder();
+    let body = "%0:vgpr_32 = V_AND_B32_e64 $sgpr0, $sgpr1, implicit $exec
+    %1:vgpr_32 = V_OR_B32_e64 1000, %0, implicit $exec";
+    write(&folder, "bad.gfx900.mir", format!("name: f\nbody: |\n  bb.0:\n    {body}\n"));
+    let errors = fails(&folder, "verify in.mir bad.gfx900.mir");
+    for part in ["[ConstantBus]", "bad.gfx900.mir:4:", "[LiteralInVop3]", "bad.gfx900.mir:5:"] {
+        assert!(errors.contains(part), "{errors}");
+    }
+    succeeds(&folder, "bad.gfx900.mir --run-pass legalize -o good.mir");
+    assert_eq!(succeeds(&folder, "verify good.mir"), "good.mir: 0 of 4 instructions are illegal\n");
+}

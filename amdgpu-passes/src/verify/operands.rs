@@ -82,5 +82,6 @@ fn is_aligned(subject: &Subject, operand: RegOperand) -> bool {
     let dwords = if operand.sub.is_whole() { class.dwords() } else { operand.sub.dwords() };
     let mut starts = [File::Vgpr, File::Agpr].into_iter().filter_map(|file| class.starts(file));
     dwords <= 1
-        || starts.all(|starts| (starts.first + operand.sub.channel()) % 2 == 0 && starts.step % 2 == 0)
+        || starts
+            .all(|starts| (starts.first + operand.sub.channel()).is_multiple_of(2) && starts.step % 2 == 0)
 }

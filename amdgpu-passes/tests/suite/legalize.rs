@@ -17,7 +17,7 @@ const INPUTS: &str = "bb.0:
 ";
 
 fn read(cpu: &str, body: &str) -> Function {
-    read_function(&format!("{INPUTS}{body}"), cpu, "").unwrap_or_else(|error| panic!("{body}: {error}"))
+    read_function(format!("{INPUTS}{body}"), cpu, "").unwrap_or_else(|error| panic!("{body}: {error}"))
 }
 
 pub fn assert_legal(function: &Function) {
@@ -208,7 +208,7 @@ fn sixteen_bit_values_move_between_dwords_and_halves() {
     for (features, form) in
         [("+real-true16", "V_FMAC_F16_t16_e64"), ("-real-true16", "V_FMAC_F16_fake16_e64")]
     {
-        let mut function = read_function(&format!("{INPUTS}{body}"), "gfx1201", features).unwrap();
+        let mut function = read_function(format!("{INPUTS}{body}"), "gfx1201", features).unwrap();
         legalize(&mut function).unwrap();
         assert_legal(&function);
         let text = body_text(&function);

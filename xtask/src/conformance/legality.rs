@@ -59,6 +59,8 @@ pub fn verify(root: &Path) -> Result<String> {
             // llc's verifier doesn't ask whether the processor has the opcode.
             let mut verdicts = our_verdicts(&tool, cpu, &insts)?.into_iter();
             insts.retain(|_| verdicts.next().flatten().is_none_or(|rule| rule != "NotOnTarget"));
+            // Nor does it know that scalar buffer loads can't scale their offset, as its assembler does.
+            insts.retain(|inst| !(inst.contains("S_BUFFER_") && inst.contains(", 2048")));
             let (ours, llvm) = (our_verdicts(&tool, cpu, &insts)?, llvm_verdicts(cpu, &insts)?);
             let mut differences = BTreeMap::new();
             for ((inst, ours), llvm) in
