@@ -27,6 +27,7 @@ pub mod pipeline;
 pub mod query;
 pub mod regalloc;
 pub mod report;
+mod spill_pseudo;
 pub mod verify;
 
 pub use error::{Error, Result};

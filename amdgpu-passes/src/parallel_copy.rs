@@ -7,7 +7,8 @@
 use crate::Result;
 use crate::ir::{Function, Inst, Operand, RegFlags};
 use crate::live_regs::LiveRegs;
-use amdgpu_opcodes::{Opcode, SpillFile, op};
+use crate::spill_pseudo::build_spill;
+use amdgpu_opcodes::{Opcode, SpillDirection, op};
 use amdgpu_regs::{Feature, File, Reg, RegSet, Target};
 use smallvec::SmallVec;
 
@@ -27,13 +28,12 @@ pub(crate) const SHORT_HALVES: u16 = 256;
 ///
 /// A copy may have any width, and a source may feed several destinations. The registers in `free`
 /// may be overwritten; those that the copies name are ignored. A cycle is broken by a swap, through a
-/// free register, or by three XORs. A cycle through an AGPR with no free register goes through a new
-/// spill slot.
+/// free register, or by three XORs. With no free register, a cycle through an AGPR goes through a new
+/// spill slot, and so does a scalar one while SCC is live.
 ///
 /// # Errors
 ///
-/// If a vector register is copied to a scalar one, if a register is written twice or is EXEC, or if
-/// scalar registers form a cycle while SCC is live and none is free.
+/// If a vector register is copied to a scalar one, or if a register is written twice or is EXEC.
 pub fn sequence(
     function: &mut Function,
     copies: &[(Reg, Reg)],
@@ -227,7 +227,7 @@ impl Emitter<'_> {
         } else if first.dwords() == 2 && (first.is_vector() || self.scc_live) {
             let sources = cycle.iter().cycle().skip(1);
             pending.extend(cycle.iter().zip(sources).flat_map(|(&dst, &src)| Move { dst, src }.halved()));
-        } else if cycle.iter().any(|reg| reg.is_agpr()) {
+        } else if cycle.iter().any(|reg| reg.is_agpr() || reg.is_scalar() && self.scc_live) {
             self.rotate_through_memory(&cycle)?;
         } else {
             cycle.windows(2).try_for_each(|pair| self.swap(pair[0], pair[1]))?;
@@ -278,25 +278,13 @@ impl Emitter<'_> {
         cycle.iter().zip(sources).for_each(|(&dst, &src)| self.copy(dst, src));
     }
 
-    /// No instruction combines an AGPR with another value, so a full register file leaves only memory.
+    /// No instruction combines an AGPR with another value, nor two SGPRs reversibly without writing SCC.
+    /// With no register free, that leaves only memory.
     fn rotate_through_memory(&mut self, cycle: &[Reg]) -> Result<()> {
-        let (first, last) = (cycle[0], cycle[cycle.len() - 1]);
-        let file = |reg: Reg| if reg.is_agpr() { SpillFile::Agpr } else { SpillFile::Vgpr };
-        let (Some(save), Some(restore)) =
-            (Opcode::spill_save(file(first), 32), Opcode::spill_restore(file(last), 32))
-        else {
-            return Err(self.function.error("no instruction spills a dword"));
-        };
         let slot = self.function.frame.new_spill_slot(1);
-        self.function.info.has_spilled_vgprs = true;
-        let stack = Operand::read(self.function.info.stack_ptr_offset_reg.unwrap_or(Reg::SP_REG));
-        let store = self.emit(save, &[Operand::read(first), Operand::Slot(slot), stack, Operand::Imm(0)]);
+        self.out.push(build_spill(self.function, SpillDirection::Save, cycle[0], slot, 0)?);
         cycle.windows(2).for_each(|pair| self.copy(pair[0], pair[1]));
-        let load = self.emit(restore, &[Operand::def(last), Operand::Slot(slot), stack, Operand::Imm(0)]);
-        for (inst, access) in [(store, "store (s32) into"), (load, "load (s32) from")] {
-            self.function[inst].memory =
-                self.function.text.add(format_args!("({access} {slot}, addrspace 5)"));
-        }
+        self.out.push(build_spill(self.function, SpillDirection::Restore, cycle[cycle.len() - 1], slot, 0)?);
         Ok(())
     }
 
@@ -314,11 +302,6 @@ impl Emitter<'_> {
             let opcode = if a.is_half() { op::V_SWAP_B16 } else { op::V_SWAP_B32 };
             self.emit(opcode, &[Operand::def(a), Operand::def(b), read_b, read_a]);
             return Ok(());
-        }
-        if a.is_scalar() && self.scc_live {
-            return Err(self
-                .function
-                .error(format_args!("can't swap {a} and {b}: SCC is live and no SGPR is free")));
         }
         if a.is_half() && !self.function.target.uses_true16() {
             return Err(self.function.error(format_args!("can't swap {a} and {b}: no VGPR is free")));

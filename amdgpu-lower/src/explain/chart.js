@@ -2,7 +2,7 @@
 class Chart {
   static MARGIN = { left: 40, right: 76, top: 20, bottom: 40 };
 
-  // `limits` are { value, label, budget }; `events` are { point, kind }; `loops` are { points, label, depth }.
+  // `limits` are { value, label, budget }; `events` are { point, kind }; `loops` are { points, header, label, depth }.
   constructor({ title, pressure, limits, loops, events, height }) {
     Object.assign(this, { title, pressure, limits, loops, events, height });
     this.budget = limits.find((limit) => limit.budget)?.value ?? Infinity;
@@ -62,15 +62,16 @@ class Chart {
 
   drawLoops(pen) {
     const [shade, faint] = [this.color("loop"), this.color("faint")];
-    for (const { points, label, depth } of this.loops) {
+    for (const { points, header, label, depth } of this.loops) {
       const [from, to] = [Math.max(points.start, this.view.start), Math.min(points.end, this.view.end)];
       if (from >= to) continue;
       const width = this.x(to) - this.x(from);
       pen.fillStyle = shade;
       pen.fillRect(this.x(from), this.y(this.top), width, this.height - 4 - this.y(this.top));
       pen.fillStyle = faint;
-      const room = width - pen.measureText(label).width;
-      if (depth === 1 && room > 90) pen.fillText(label, this.x(from) + room / 2, this.height - 8);
+      const room = (text) => width - pen.measureText(text).width;
+      const text = [label, `Loop bb.${header}`].find((text) => room(text) > 80);
+      if (depth === 1 && text) pen.fillText(text, this.x(from) + room(text) / 2, this.height - 8);
     }
   }
 

@@ -103,7 +103,7 @@ fn added(region: &Region, shown: usize) -> String {
     let [recomputed, copied] =
         [Action::Recompute, Action::Copy].map(|kind| region.dwords(|action| action == kind));
     let lines = region.added.iter().take(shown).map(|added| {
-        (cells("", [added.dwords]), format!("{} at {}: {}", added.action, added.at, added.reason))
+        (cells("", [added.dwords]), format!("{} {}: {}", added.action, added.at.area(), added.reason))
     });
     let rest = rest(region.added.iter().skip(shown).map(|added| added.dwords));
     format!(
@@ -123,7 +123,7 @@ fn live(peak: &Peak, shown: usize) -> String {
             group.values.iter().take(shown / 2).map(|(reg, dwords)| format!("%{reg} ({dwords})")).collect();
         let others = group.values.len() - values.len();
         values.extend((others > 0).then(|| format!("{others} more")));
-        let place = group.defined_at.as_ref().map_or(String::new(), |place| format!(" at {place}"));
+        let place = group.defined_at.as_ref().map_or(String::new(), |place| format!(" {}", place.area()));
         (cells("", [group.dwords]), format!("{}{place}: {}", group.defined_by, values.join(", ")))
     };
     let lines = peak

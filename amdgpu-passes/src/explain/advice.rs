@@ -26,6 +26,7 @@ pub(super) fn advise(explanation: &FunctionExplanation, facts: &Facts) -> Vec<St
     let Some(worst) = spilling.clone().max_by_key(|region| (region.depth, region.scratch_dwords())) else {
         return ["Nothing spills to scratch memory.".into()]
             .into_iter()
+            .chain(in_registers(explanation))
             .chain(next_step(explanation))
             .collect();
     };
@@ -33,6 +34,16 @@ pub(super) fn advise(explanation: &FunctionExplanation, facts: &Facts) -> Vec<St
     advice.extend(why(explanation, facts, worst));
     advice.extend(fewer_waves(explanation));
     advice
+}
+
+/// Spills that stay in registers cost an instruction each, which matters in a loop.
+fn in_registers(explanation: &FunctionExplanation) -> Option<String> {
+    let is_spill = |action| matches!(action, Action::Spill(_) | Action::Reload(_));
+    let loops = explanation.regions.iter().filter(|region| region.depth > 0 && region.dwords(is_spill) > 0);
+    let region = loops.max_by_key(|region| (region.depth, region.dwords(is_spill)))?;
+    let most = region.added.iter().find(|added| is_spill(added.action))?;
+    let (dwords, reason) = (region.dwords(is_spill), &most.reason);
+    Some(format!("In each turn, {region} moves {dwords} dwords to and from VGPR lanes or AGPRs: {reason}."))
 }
 
 fn what_spills(region: &Region, spilling_loops: usize) -> String {
@@ -87,7 +98,7 @@ fn why(explanation: &FunctionExplanation, facts: &Facts, region: &Region) -> Vec
     }
     let groups = live_at(facts, &explanation.timeline.values, point, |file| file != "SGPR");
     let named = groups.iter().take(NAMED_GROUPS).map(|group| match &group.defined_at {
-        Some(place) => format!("{} from {} at {place}", group.dwords, group.defined_by),
+        Some(place) => format!("{} from {} {}", group.dwords, group.defined_by, place.area()),
         None => format!("{} from arguments", group.dwords),
     });
     let largest = named.collect::<Vec<_>>().join(", ");

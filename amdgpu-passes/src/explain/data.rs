@@ -194,6 +194,13 @@ impl fmt::Display for SourceLine {
     }
 }
 
+impl Place {
+    /// Where a group that starts here lies: `at` its line, or `in` its block.
+    pub fn area(&self) -> String {
+        self.source.as_ref().map_or_else(|| format!("in bb.{}", self.block), |source| format!("at {source}"))
+    }
+}
+
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.source {

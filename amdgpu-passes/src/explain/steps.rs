@@ -39,8 +39,8 @@ fn declaration(function: &Function) -> Function {
     declaration
 }
 
-/// Changes the attributes so that the function may have the registers of `waves` waves, and says how.
-fn relax(function: &mut Function, waves: u16) -> String {
+/// Changes the attributes so that the function has the registers of `waves` waves, and says how.
+fn set_waves(function: &mut Function, waves: u16) -> String {
     let target = function.target;
     let mut changes = Vec::new();
     for key in FIXED_COUNTS.into_iter().filter(|key| function.attributes.get(key).is_some()) {
@@ -74,7 +74,7 @@ pub(super) fn price(module: &Module, index: usize, report: &FunctionReport, opti
     let fewer = (1..current)
         .filter(distinct)
         .filter(|&waves| spills && budgets(waves).0 > limits.max_vector.min(budgets(current).0));
-    let reachable = limits.max_occupancy();
+    let reachable = limits.lds_waves().max;
     let more =
         (current + 1..=most).filter(|waves| *waves == reachable || *waves < reachable && distinct(waves));
     let barred = (reachable.max(current) < most).then(|| reachable.max(current) + 1);
@@ -91,7 +91,7 @@ pub(super) fn price(module: &Module, index: usize, report: &FunctionReport, opti
                 format!("work-groups of {size} work-items with {lds} bytes of LDS allow {reachable} waves"),
             )
         } else {
-            try_step(module, index, waves, waves < current, options)
+            try_step(module, index, waves, waves < current || waves > limits.max_occupancy(), options)
                 .map_or_else(|error| (None, error.message), |(spills, how)| (Some(spills), how))
         };
         let (vector_budget, sgpr_budget) = budgets(waves);
@@ -105,7 +105,7 @@ fn try_step(
     module: &Module,
     index: usize,
     waves: u16,
-    fewer: bool,
+    by_attributes: bool,
     options: &Options,
 ) -> Result<(Spills, String)> {
     let mut options = Options { explain: false, check: false, occupancy: None, ..options.clone() };
@@ -119,8 +119,8 @@ fn try_step(
             .retain(|wish| wish.function.as_ref().is_none_or(|name| *name == module.functions[index].name));
         (Module::from(module.functions[index].clone()), 0)
     };
-    let how = if fewer {
-        relax(&mut module.functions[index], waves)
+    let how = if by_attributes {
+        set_waves(&mut module.functions[index], waves)
     } else {
         options.occupancy = Some(waves.into());
         format!("--occupancy {waves}")

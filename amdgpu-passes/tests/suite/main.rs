@@ -5,6 +5,7 @@ mod check;
 mod check_frames;
 mod check_lanes;
 mod clean_up;
+mod explain;
 mod frames;
 mod generic;
 mod late_branches;

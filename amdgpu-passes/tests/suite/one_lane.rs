@@ -77,8 +77,12 @@ impl Lane {
             }
             op::V_MOV_B16_t16_e32 => self.read(reg(1))[..1].to_vec(),
             op::V_MOV_B16_t16_e64 => self.read(reg(2))[..1].to_vec(),
-            op::SI_SPILL_V32_SAVE | op::SI_SPILL_A32_SAVE => return self.memory = self.read(reg(0)),
-            op::SI_SPILL_V32_RESTORE | op::SI_SPILL_A32_RESTORE => self.memory.clone(),
+            op::SI_SPILL_S32_SAVE | op::SI_SPILL_V32_SAVE | op::SI_SPILL_A32_SAVE => {
+                return self.memory = self.read(reg(0));
+            }
+            op::SI_SPILL_S32_RESTORE | op::SI_SPILL_V32_RESTORE | op::SI_SPILL_A32_RESTORE => {
+                self.memory.clone()
+            }
             op::V_ACCVGPR_WRITE_B32_e64 => {
                 assert!(reg(1).file() == File::Vgpr || function.target.has_unified_vector_file());
                 self.read(reg(1))

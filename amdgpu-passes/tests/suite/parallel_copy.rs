@@ -56,10 +56,7 @@ fn random_copies_reach_their_destinations_and_touch_nothing_else() {
         let scc_live = rng.bool();
 
         let mut insts = Vec::new();
-        if let Err(error) = sequence(&mut function, &copies, &free, scc_live, &mut insts) {
-            assert!(scc_live && free.count(File::Sgpr) == 0, "seed {seed}: {error}");
-            continue;
-        }
+        sequence(&mut function, &copies, &free, scc_live, &mut insts).unwrap();
         let lane = Lane::after(&function, &insts);
         for &(dst, src) in &copies {
             assert_eq!(lane.read(dst), Lane::default().read(src), "seed {seed}: {dst} = {src}");
@@ -106,6 +103,10 @@ fn takes_the_cheapest_way() {
         opcodes("gfx90a", &ring(a, 2), &[], false).unwrap(),
         "SI_SPILL_A32_SAVE COPY SI_SPILL_A32_RESTORE"
     );
+    assert_eq!(
+        opcodes("gfx900", &ring(s, 2), &[], true).unwrap(),
+        "SI_SPILL_S32_SAVE COPY SI_SPILL_S32_RESTORE"
+    );
     // Another destination stands in for a free register.
     let fanned_out = [(s(0), s(1)), (s(1), s(0)), (s(5), s(0))];
     assert_eq!(opcodes("gfx900", &fanned_out, &[], true).unwrap(), ["COPY"; 3].join(" "));
@@ -117,7 +118,6 @@ fn takes_the_cheapest_way() {
 fn refuses_what_cannot_be_done() {
     let (s, v) = (Reg::sgpr, Reg::vgpr);
     let error = |copies: &[(Reg, Reg)]| opcodes("gfx900", copies, &[], true).unwrap_err();
-    assert_eq!(error(&[(s(0), s(1)), (s(1), s(0))]), "can't swap s0 and s1: SCC is live and no SGPR is free");
     assert_eq!(error(&[(s(0), v(1))]), "a parallel copy can't move v1 to s0");
     assert_eq!(error(&[(v(0), v(1)), (v(0), v(2))]), "a parallel copy writes v0 twice");
 }

@@ -2,9 +2,12 @@
 
 mod built;
 mod cases;
+mod folding;
+mod late_passes;
 mod legality;
 mod lowering;
 #[cfg_attr(not(feature = "tables"), path = "relaunch.rs")]
+mod page;
 mod registers;
 mod round_trip;
 
@@ -28,6 +31,11 @@ const SUITES: &[(&str, Suite)] = &[
     ("assembler", registers::assembler),
     ("occupancy", registers::printed_occupancy),
     ("opcodes", opcodes),
+    ("copies", late_passes::copies),
+    ("late-branches", late_passes::late_branches),
+    ("simplify", late_passes::simplify),
+    ("folding", folding::folding),
+    ("page", page::page),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
