@@ -4,7 +4,8 @@ use super::data::is_scratch;
 use super::facts::Facts;
 use super::values::live_at;
 use super::{FunctionExplanation, Region, Step};
-use crate::report::{Action, Cause, PerFile, Spills, Storage};
+use crate::limits::Limits;
+use crate::report::{Action, Cause, FunctionReport, PerFile, Spills, Storage};
 
 /// How many groups of live values a sentence names.
 const NAMED_GROUPS: usize = 3;
@@ -32,7 +33,7 @@ pub(super) fn advise(explanation: &FunctionExplanation, facts: &Facts) -> Vec<St
     };
     let mut advice = vec![what_spills(worst, spilling.filter(|region| region.depth > 0).count())];
     advice.extend(why(explanation, facts, worst));
-    advice.extend(fewer_waves(explanation));
+    advice.extend(larger_budget(explanation));
     advice
 }
 
@@ -48,47 +49,62 @@ fn in_registers(explanation: &FunctionExplanation) -> Option<String> {
 
 fn what_spills(region: &Region, spilling_loops: usize) -> String {
     let stores = region.dwords(|action| action == Action::Spill(Storage::Scratch));
-    let loads = region.scratch_dwords() - stores;
+    let what = match (stores, region.scratch_dwords() - stores) {
+        (0, loads) => format!("reloads {loads} spilled dwords from scratch memory"),
+        (_, loads) => format!("spills {stores} dwords to scratch memory and reloads {loads}"),
+    };
     match (region.header, spilling_loops) {
-        (None, _) => format!(
-            "No loop spills. Outside loops, {stores} dwords go to scratch memory and {loads} come back."
-        ),
-        (_, 1) => {
-            format!("In each turn, {region} spills {stores} dwords to scratch memory and reloads {loads}.")
-        }
-        (_, count) => format!(
-            "{count} loops spill. The worst is {region}: {stores} dwords to scratch memory and {loads} back in each turn."
-        ),
+        (None, _) => format!("No loop spills, but {region} {what}."),
+        (_, 1) => format!("In each turn, {region} {what}."),
+        (_, count) => format!("{count} loops spill. The worst is {region}: in each turn it {what}."),
     }
 }
 
+/// Tells real pressure from spills that the allocation adds below the budget.
 fn why(explanation: &FunctionExplanation, facts: &Facts, region: &Region) -> Vec<String> {
-    let scratch = || region.added.iter().filter(|added| is_scratch(added.action));
-    let by_pressure: u32 =
-        scratch().filter(|added| matches!(added.cause, Cause::Pressure(_))).map(|added| added.dwords).sum();
+    let Some(most) = region.added.iter().find(|added| is_scratch(added.action)) else { return Vec::new() };
     let (report, reason) = (&explanation.report, &explanation.budget_reason);
-    let limits = crate::limits::Limits::of(facts.function);
     let budget = match facts.function.target.has_unified_vector_file() {
-        true => vector(report.budget).min(limits.max_vector.into()),
+        true => vector(report.budget).min(Limits::of(facts.function).max_vector.into()),
         false => vector(report.budget),
     };
-    let busiest =
-        |points: std::ops::Range<u32>| points.rev().max_by_key(|&point| vector(facts.pressure(point)));
-    let over = |&point: &u32| vector(facts.pressure(point)) > budget;
-    let point = busiest(region.points.clone())
-        .filter(over)
-        .or_else(|| busiest(explanation.regions[0].points.clone()).filter(over));
-    let Some(point) = point.filter(|_| 2 * by_pressure >= region.scratch_dwords()) else {
-        let most = scratch().next().map(|added| {
-            format!("Why: {}. The budget is {budget} vector registers, set by {reason}.", added.reason)
+    let largest = |point| {
+        let groups = live_at(facts, &explanation.timeline.values, point, |file| file != "SGPR");
+        let named = groups.iter().take(NAMED_GROUPS).map(|group| match &group.defined_at {
+            Some(place) => format!("{} from {} {}", group.dwords, group.defined_by, place.area()),
+            None => format!("{} from arguments", group.dwords),
         });
-        return most.into_iter().collect();
+        format!("The largest groups are {}.", named.collect::<Vec<_>>().join(", "))
+    };
+    let trigger = match most.cause {
+        Cause::Pressure(point) => point,
+        Cause::Call(point) => {
+            let remedy = "To stop it, inline the callee or keep fewer values live across the call.";
+            return vec![format!("Why: {}.", most.reason), format!("{remedy} {}", largest(point))];
+        }
+        _ => return vec![format!("Why: {}.", most.reason)],
     };
 
+    // A loop may reload what was spilled for the sake of other code.
+    let points =
+        if region.points.contains(&trigger) { &region.points } else { &explanation.regions[0].points };
+    let point = points.clone().rev().max_by_key(|&point| vector(facts.pressure(point))).unwrap_or(trigger);
     let (live, place) = (vector(facts.pressure(point)), facts.place(point));
     let mut why = format!(
         "Why: {live} vector registers are live at {place}, and the budget is {budget}, set by {reason}."
     );
+    if live <= budget {
+        let kept = vector(explanation.overhead.whole_wave) + vector(explanation.overhead.fixed);
+        why += " So it is not pressure alone, but how the values fit:";
+        if report.budget.agprs > 0 {
+            why += &format!(" only {} can be in VGPRs, which most instructions need;", report.budget.vgprs);
+        }
+        if kept > 0 {
+            why += &format!(" {kept} are kept for whole-wave or fixed use;");
+        }
+        why += " tuples must be adjacent and aligned.";
+        return vec![why, format!("To stop it, keep a few dwords fewer live there. {}", largest(point))];
+    }
     let idle = vector(region.passing_through);
     if idle > 0 && region.points.contains(&point) {
         why += &format!(
@@ -96,36 +112,25 @@ fn why(explanation: &FunctionExplanation, facts: &Facts, region: &Region) -> Vec
             live.saturating_sub(idle)
         );
     }
-    let groups = live_at(facts, &explanation.timeline.values, point, |file| file != "SGPR");
-    let named = groups.iter().take(NAMED_GROUPS).map(|group| match &group.defined_at {
-        Some(place) => format!("{} from {} {}", group.dwords, group.defined_by, place.area()),
-        None => format!("{} from arguments", group.dwords),
-    });
-    let largest = named.collect::<Vec<_>>().join(", ");
-    vec![
-        why,
-        format!(
-            "To stop it, keep {} fewer dwords live there. The largest groups are {largest}.",
-            live - budget
-        ),
-    ]
+    vec![why, format!("To stop it, keep {} fewer dwords live there. {}", live - budget, largest(point))]
 }
 
-/// The highest occupancy below the present one that stops the spills, or else the best relief.
-fn fewer_waves(explanation: &FunctionExplanation) -> Option<String> {
-    let now = &explanation.report.spills;
-    let lower = explanation.steps.iter().filter(|step| step.waves < explanation.report.occupancy);
+/// The smallest larger budget that stops the spills, or else the best relief.
+fn larger_budget(explanation: &FunctionExplanation) -> Option<String> {
+    let FunctionReport { spills: now, occupancy, .. } = &explanation.report;
+    let larger = explanation.steps.iter().filter(|step| step.waves <= *occupancy && !step.note.is_empty());
     let cost = |spills: &Spills| (spills.scratch_in_loops, traffic(spills));
     let (step, spills) =
-        lower.rev().filter_map(|step| Some((step, step.spills?))).min_by_key(|(_, spills)| cost(spills))?;
+        larger.rev().filter_map(|step| Some((step, step.spills?))).min_by_key(|(_, spills)| cost(spills))?;
     let outcome = match cost(&spills) {
         cost_then if cost_then >= cost(now) => return None,
         (_, 0) => "nothing spills to scratch memory".into(),
         (0, _) if now.scratch_in_loops > 0 => "no loop spills".into(),
-        (_, dwords) => format!("scratch traffic falls from {} to {dwords} dwords", traffic(now)),
+        (_, dwords) => format!("scratch traffic goes from {} to {dwords} dwords", traffic(now)),
     };
+    let way = if step.waves < *occupancy { "give up waves" } else { "raise the budget" };
     Some(format!(
-        "Or give up waves: with {} ({}, {} vector registers), {outcome}.",
+        "Or {way}: with {} ({}, {} vector registers), {outcome}.",
         step.note,
         waves(step),
         step.vector_budget

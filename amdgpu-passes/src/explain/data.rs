@@ -29,7 +29,7 @@ pub struct FunctionExplanation {
     pub regions: Vec<Region>,
     /// For each register file in use, the place where most is live.
     pub peaks: Vec<Peak>,
-    /// What each occupancy costs, lowest first. Empty for a function that the hardware doesn't start.
+    /// What each occupancy costs, the largest budget first. Empty for a function that the hardware doesn't start.
     pub steps: Vec<Step>,
     /// The facts for each instruction and value.
     pub timeline: Timeline,

@@ -60,41 +60,56 @@ fn set_waves(function: &mut Function, waves: u16) -> String {
     changes.join(" and ")
 }
 
+/// How a step is reached.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    Present,
+    Attributes,
+    OccupancyOption,
+    Barred,
+}
+
 pub(super) fn price(module: &Module, index: usize, report: &FunctionReport, options: &Options) -> Vec<Step> {
     let function = &module.functions[index];
     if !function.info.is_entry_function {
         return Vec::new();
     }
     let (target, limits) = (function.target, Limits::of(function).with_dynamic_lds(options.dynamic_lds));
-    let (current, most) = (report.occupancy as u16, target.hardware().max_waves);
+    let (current, most, by_lds) =
+        (report.occupancy as u16, target.hardware().max_waves, limits.lds_waves().max);
     let budgets = |waves| (target.max_vector_regs(waves), target.max_sgprs(waves));
+    let present = (budgets(current).0.min(limits.max_vector), budgets(current).1.min(limits.max_sgprs));
     // Of the occupancies that allow the same registers, only the highest is of interest.
-    let distinct = |&waves: &u16| waves == most || budgets(waves) != budgets(waves + 1);
+    let distinct = |waves: u16| waves == by_lds || waves == current || budgets(waves) != budgets(waves + 1);
     let spills = report.spills.scratch_stores + report.spills.agpr_moves > 0;
-    let fewer = (1..current)
-        .filter(distinct)
-        .filter(|&waves| spills && budgets(waves).0 > limits.max_vector.min(budgets(current).0));
-    let reachable = limits.lds_waves().max;
-    let more =
-        (current + 1..=most).filter(|waves| *waves == reachable || *waves < reachable && distinct(waves));
-    let barred = (reachable.max(current) < most).then(|| reachable.max(current) + 1);
-    let all: Vec<u16> = fewer.chain([current]).chain(more).chain(barred).collect();
+    let way = |waves| match waves {
+        _ if waves <= current => {
+            (spills && distinct(waves) && budgets(waves).0 > present.0).then_some(Way::Attributes)
+        }
+        _ if waves > by_lds => (waves == by_lds.max(current) + 1).then_some(Way::Barred),
+        _ if waves > limits.max_occupancy() => distinct(waves).then_some(Way::Attributes),
+        _ => distinct(waves).then_some(Way::OccupancyOption),
+    };
+    let mut all: Vec<(u16, Way)> = (1..=most).filter_map(|waves| Some((waves, way(waves)?))).collect();
+    all.insert(all.partition_point(|&(waves, _)| waves <= current), (current, Way::Present));
 
-    let step = |waves: u16| {
-        let (spills, note) = if waves == current {
-            (Some(report.spills), String::new())
-        } else if Some(waves) == barred {
-            let lds = u64::from(function.info.lds_size) + u64::from(options.dynamic_lds);
-            let size = limits.work_group_size().1;
-            (
-                None,
-                format!("work-groups of {size} work-items with {lds} bytes of LDS allow {reachable} waves"),
-            )
-        } else {
-            try_step(module, index, waves, waves < current || waves > limits.max_occupancy(), options)
-                .map_or_else(|error| (None, error.message), |(spills, how)| (Some(spills), how))
+    let step = |(waves, way): (u16, Way)| {
+        let (spills, note) = match way {
+            Way::Present => (Some(report.spills), String::new()),
+            Way::Barred => {
+                let lds = u64::from(function.info.lds_size) + u64::from(options.dynamic_lds);
+                let size = limits.work_group_size().1;
+                (
+                    None,
+                    format!("work-groups of {size} work-items with {lds} bytes of LDS allow {by_lds} waves"),
+                )
+            }
+            _ => match try_step(module, index, waves, way, options) {
+                Ok((spills, how)) => (Some(spills), how),
+                Err(error) => (None, error.message),
+            },
         };
-        let (vector_budget, sgpr_budget) = budgets(waves);
+        let (vector_budget, sgpr_budget) = if way == Way::Present { present } else { budgets(waves) };
         Step { waves: waves.into(), vector_budget, sgpr_budget, spills, note }
     };
     all.into_par_iter().map(step).collect()
@@ -105,7 +120,7 @@ fn try_step(
     module: &Module,
     index: usize,
     waves: u16,
-    by_attributes: bool,
+    way: Way,
     options: &Options,
 ) -> Result<(Spills, String)> {
     let mut options = Options { explain: false, check: false, occupancy: None, ..options.clone() };
@@ -119,7 +134,7 @@ fn try_step(
             .retain(|wish| wish.function.as_ref().is_none_or(|name| *name == module.functions[index].name));
         (Module::from(module.functions[index].clone()), 0)
     };
-    let how = if by_attributes {
+    let how = if way == Way::Attributes {
         set_waves(&mut module.functions[index], waves)
     } else {
         options.occupancy = Some(waves.into());

@@ -139,3 +139,12 @@ fn steps_past_the_most_waves_of_the_attribute_are_priced_too() {
         function.advice
     );
 }
+
+#[test]
+fn a_fixed_register_count_is_named_and_can_go_without_losing_a_wave() {
+    let mut module = kernel(1);
+    module.functions[0].attributes.set("amdgpu-num-vgpr", "70");
+    let advice = explain(&module, &Options::default()).unwrap().functions.remove(0).advice.join("\n");
+    assert!(advice.contains(r#"set by "amdgpu-num-vgpr"="70""#), "{advice}");
+    assert!(advice.contains(r#"Or raise the budget: with no "amdgpu-num-vgpr""#), "{advice}");
+}
