@@ -12,6 +12,13 @@ pub(crate) struct KnownCopy {
     pub position: usize,
 }
 
+impl KnownCopy {
+    /// Whether the two are known equal only in the lanes that were active.
+    fn is_vector(&self) -> bool {
+        self.dst.is_vector() || self.src.phys().is_some_and(Reg::is_vector)
+    }
+}
+
 /// The latest copies whose two sides haven't changed since. For a vector register that includes EXEC.
 #[derive(Debug)]
 pub(crate) struct KnownCopies {
@@ -46,9 +53,10 @@ impl KnownCopies {
         if self.copies.len() == self.capacity {
             self.copies.remove(0);
         }
+        let copy = KnownCopy { dst, src, position };
         self.watched
-            .extend([Some(dst), src.phys(), dst.is_vector().then_some(Reg::EXEC)].into_iter().flatten());
-        self.copies.push(KnownCopy { dst, src, position });
+            .extend([Some(dst), src.phys(), copy.is_vector().then_some(Reg::EXEC)].into_iter().flatten());
+        self.copies.push(copy);
     }
 
     /// The copy that `dst` still holds.
@@ -80,7 +88,7 @@ impl KnownCopies {
         let exec = reg.overlaps(Reg::EXEC);
         self.copies.retain(|copy| {
             let source = copy.src.phys().is_some_and(|src| src.overlaps(reg));
-            !(source || copy.dst.overlaps(reg) || exec && copy.dst.is_vector())
+            !(source || copy.dst.overlaps(reg) || exec && copy.is_vector())
         });
         if !reg.is_half() {
             self.watched.remove(reg);

@@ -267,3 +267,19 @@ fn verify_names_each_illegal_instruction_and_legalize_mends_it() {
     succeeds(&folder, "bad.gfx900.mir --run-pass legalize -o good.mir");
     assert_eq!(succeeds(&folder, "verify good.mir"), "good.mir: 0 of 4 instructions are illegal\n");
 }
+
+#[test]
+fn explains_as_text_as_data_and_as_a_page() {
+    let folder = folder();
+    let text = succeeds(&folder, "explain in.mir");
+    assert!(text.starts_with("matmul: ") && text.contains("Nothing spills to scratch memory."), "{text}");
+    let data: serde_json::Value = serde_json::from_str(&succeeds(&folder, "explain in.mir --json")).unwrap();
+    let peak = &data["functions"][0]["peaks"][0]["dwords"];
+    assert!(text.contains(&format!("{peak} VGPRs are live at the peak")), "{text}");
+
+    write(&folder, "<b>.mir", read(&folder, "in.mir"));
+    succeeds(&folder, "explain <b>.mir -o report.html");
+    let page = read(&folder, "report.html");
+    assert!(page.starts_with("<!doctype html>") && page.contains("b>.mir") && !page.contains("<b>"));
+    assert!(fails(&folder, "explain in.mir -o in.mir").contains("would be overwritten"));
+}

@@ -143,7 +143,7 @@ impl Int {
             op::G_UDIV if divides => a / b,
             op::G_UREM if divides => a % b,
             op::G_SDIV if divides_signed() => signed_a / signed_b,
-            op::G_SREM if divides_signed() => signed_a % signed_b,
+            op::G_SREM if divides => signed_a % signed_b,
             op::G_AND => a & b,
             op::G_OR => a | b,
             op::G_XOR => a ^ b,

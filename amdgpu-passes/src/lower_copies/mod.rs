@@ -34,7 +34,8 @@ pub fn lower_only_copies(function: &mut Function) -> Result<()> {
 fn expand(function: &mut Function, only_copies: bool) -> Result<()> {
     let Some(origin) = function.all_insts().next() else { return Ok(()) };
     let relay = Relay::if_needed(function);
-    let mut expander = Expander { function, origin, out: Vec::new(), m0: KnownCopies::new(1), relay, only_copies };
+    let mut expander =
+        Expander { function, origin, out: Vec::new(), m0: KnownCopies::new(1), relay, only_copies };
     (0..expander.function.layout.len())
         .try_for_each(|index| expander.lower_block(expander.function.layout[index]))
 }

@@ -27,10 +27,9 @@ pub(super) struct Relay {
     usable: RegSet,
     /// For the block's copies, last first: VGPRs that are dead across each.
     dead: Vec<(Inst, [Option<Reg>; RELAYS])>,
-    /// The AGPRs whose value is still in the VGPR that it came from, or is a constant.
+    /// The AGPRs and SGPRs whose value is also in a VGPR, or is a constant.
     origins: KnownCopies,
     whole_wave: bool,
-    turn: usize,
 }
 
 impl Relay {
@@ -51,7 +50,7 @@ impl Relay {
         let info = &function.info;
         info.wwm_reserved_regs.iter().chain(&info.vgpr_for_agpr_copy).for_each(|&reg| usable.remove(reg));
         let origins = KnownCopies::new(File::Agpr.capacity().into());
-        Some(Self { usable, dead: Vec::new(), origins, whole_wave: false, turn: 0 })
+        Some(Self { usable, dead: Vec::new(), origins, whole_wave: false })
     }
 
     pub fn enter(&mut self, function: &Function, block: Block) {
@@ -72,11 +71,20 @@ impl Relay {
 
     pub fn observe(&mut self, function: &Function, inst: Inst, position: usize) {
         self.origins.forget_written(function, inst);
-        if let (op::V_ACCVGPR_WRITE_B32_e64, &[dst, src, ..]) =
-            (function.opcode(inst), function.operands(inst))
-            && let Some(dst) = dst.phys()
-        {
-            self.origins.record(dst, src, position);
+        let (held, origin) = match (function.opcode(inst), function.operands(inst)) {
+            (op::V_ACCVGPR_WRITE_B32_e64, &[dst, src, ..]) => (dst.phys(), Some(src)),
+            (op::V_ACCVGPR_READ_B32_e64 | op::V_MOV_B32_e32, &[dst, Operand::Reg(src), ..])
+                if src.reads() =>
+            {
+                (
+                    src.phys().filter(|src| src.is_agpr() || src.file() == File::Sgpr),
+                    dst.phys().map(Operand::read),
+                )
+            }
+            _ => return,
+        };
+        if let Some((held, origin)) = held.zip(origin) {
+            self.origins.record(held, origin, position);
         }
     }
 
@@ -85,16 +93,15 @@ impl Relay {
         self.whole_wave = whole_wave;
     }
 
-    /// The next VGPR in turn for the copy `inst`.
-    fn pick(&mut self, inst: Inst, kept: Option<Reg>) -> Option<Reg> {
+    /// The VGPR through which the copy `inst` fills `dst`. Neighbours get different ones.
+    fn pick(&mut self, inst: Inst, dst: Reg, kept: Option<Reg>) -> Option<Reg> {
         if let Some(index) = self.dead.iter().rposition(|&(copy, _)| copy == inst) {
             self.dead.truncate(index + 1);
         }
         let dead = self.dead.last().filter(|&&(copy, _)| copy == inst && !self.whole_wave);
         let choices =
             kept.into_iter().chain(dead.into_iter().flat_map(|&(_, dead)| dead).flatten()).take(RELAYS);
-        self.turn = (self.turn + 1) % choices.clone().count().max(1);
-        choices.clone().nth(self.turn)
+        choices.clone().nth(usize::from(dst.index()) % choices.count().max(1))
     }
 }
 
@@ -112,7 +119,7 @@ impl Expander<'_> {
             whole.into_iter().for_each(|whole| self.append(whole));
             return Ok(());
         }
-        let Some(vgpr) = relay.pick(self.origin, self.function.info.vgpr_for_agpr_copy) else {
+        let Some(vgpr) = relay.pick(self.origin, dst, self.function.info.vgpr_for_agpr_copy) else {
             return Err(self.error("no VGPR is free to copy through, and vgprForAGPRCopy names none"));
         };
         // The next part of this copy must not take its value from the VGPR that is about to change.

@@ -120,7 +120,19 @@ fn an_agpr_is_filled_from_its_origin_or_through_a_dead_vgpr() {
         ),
         &format!(
             "{write} $vgpr1\n$agpr1 = V_ACCVGPR_WRITE_B32_e64 $vgpr1\n$vgpr1 = V_MOV_B32_e32 0
-             $vgpr2 = V_ACCVGPR_READ_B32_e64 $agpr0\n$agpr2 = V_ACCVGPR_WRITE_B32_e64 killed $vgpr2\n{rest}"
+             $vgpr1 = V_ACCVGPR_READ_B32_e64 $agpr0\n$agpr2 = V_ACCVGPR_WRITE_B32_e64 killed $vgpr1\n{rest}"
+        ),
+    );
+}
+
+#[test]
+fn a_value_that_fills_many_agprs_is_relayed_once_for_each_mask() {
+    let (relay, write) = ("$vgpr0 = V_MOV_B32_e32 $sgpr0", "V_ACCVGPR_WRITE_B32_e64");
+    check(
+        "gfx908",
+        "$agpr0 = COPY $sgpr0\n$agpr1 = COPY $sgpr0\n$exec = S_MOV_B64 -1\n$agpr3 = COPY $sgpr0",
+        &format!(
+            "{relay}\n$agpr0 = {write} $vgpr0\n$agpr1 = {write} $vgpr0\n$exec = S_MOV_B64 -1\n{relay}\n$agpr3 = {write} killed $vgpr0"
         ),
     );
 }
