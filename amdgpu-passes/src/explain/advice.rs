@@ -129,12 +129,7 @@ fn larger_budget(explanation: &FunctionExplanation) -> Option<String> {
         (_, dwords) => format!("scratch traffic goes from {} to {dwords} dwords", traffic(now)),
     };
     let way = if step.waves < *occupancy { "give up waves" } else { "raise the budget" };
-    Some(format!(
-        "Or {way}: with {} ({}, {} vector registers), {outcome}.",
-        step.note,
-        waves(step),
-        step.vector_budget
-    ))
+    Some(format!("Or {way}: with {}, which gives {}, {outcome}.", step.note, waves(step)))
 }
 
 fn next_step(explanation: &FunctionExplanation) -> Option<String> {

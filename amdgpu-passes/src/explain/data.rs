@@ -128,7 +128,7 @@ pub struct LiveGroup {
 pub struct Step {
     /// The waves per EU.
     pub waves: u32,
-    /// The vector registers that each wave can then have.
+    /// The vector registers that each wave can then have; of each file, where VGPRs and AGPRs are separate.
     pub vector_budget: u16,
     /// The SGPRs that each wave can then have.
     pub sgpr_budget: u16,

@@ -84,7 +84,9 @@ pub(super) fn price(module: &Module, index: usize, report: &FunctionReport, opti
     let spills = report.spills.scratch_stores + report.spills.agpr_moves > 0;
     let way = |waves| match waves {
         _ if waves <= current => {
-            (spills && distinct(waves) && budgets(waves).0 > present.0).then_some(Way::Attributes)
+            let allowed = options.occupancy.is_some() && budgets(waves).0 <= limits.max_vector;
+            let way = if allowed { Way::OccupancyOption } else { Way::Attributes };
+            (spills && distinct(waves) && budgets(waves).0 > present.0).then_some(way)
         }
         _ if waves > by_lds => (waves == by_lds.max(current) + 1).then_some(Way::Barred),
         _ if waves > limits.max_occupancy() => distinct(waves).then_some(Way::Attributes),
