@@ -119,6 +119,7 @@ fn check_function(
     let mut units = Units::new(before, needs.halves);
     let initial = &initial::initial_values(before, after, layout.as_ref(), &mut units);
     let mut names = Names::new(units, before, layout.as_ref(), needs.mode_changes);
+    names.first_added = if options.same_ids { before.inst_count() } else { 0 };
     let old = decode::decode(before, Side::Before, layout.as_ref(), &mut names).map_err(in_input)?;
     let new = decode::decode(after, Side::After, layout.as_ref(), &mut names)?;
     let units = &names.units;

@@ -53,11 +53,13 @@ pub struct Span {
 
 impl Span {
     /// Its units.
+    #[inline]
     pub fn units(self) -> impl Iterator<Item = Unit> {
         (0..u32::from(self.len)).map(move |offset| self.first.plus(offset))
     }
 
     /// Whether it has a value for each lane.
+    #[inline]
     pub fn is_vector(self) -> bool {
         matches!(self.reach, Reach::Active | Reach::Natural | Reach::Quad | Reach::Wave)
     }
@@ -178,6 +180,7 @@ pub struct Op {
 
 impl Op {
     /// Whether both functions must have it, in the same order.
+    #[inline]
     pub fn is_anchor(&self) -> bool {
         match self.kind {
             Kind::Compute(effect) => effect != Effect::Pure,
@@ -187,6 +190,7 @@ impl Op {
     }
 
     /// Whether it is a pure computation.
+    #[inline]
     pub fn is_pure(&self) -> bool {
         self.kind == Kind::Compute(Effect::Pure)
     }
@@ -258,11 +262,13 @@ impl Program {
     }
 
     /// The results of `op`.
+    #[inline]
     pub fn defs(&self, op: &Op) -> &[Span] {
         &self.spans[op.first_span as usize..][..op.defs.into()]
     }
 
     /// The sources of `op`.
+    #[inline]
     pub fn uses(&self, op: &Op) -> &[Span] {
         &self.spans[op.first_span as usize + usize::from(op.defs)..][..op.uses.into()]
     }

@@ -24,16 +24,19 @@ impl Unit {
     pub const ALL_LANES: Self = Self(MARKER + 3);
 
     /// Whether instructions can write it.
+    #[inline]
     pub fn is_storage(self) -> bool {
         self.0 < CONSTANT
     }
 
     /// Its index among the units of storage.
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
 
     /// The unit `offset` places on.
+    #[inline]
     pub fn plus(self, offset: u32) -> Self {
         Self(self.0 + offset)
     }
@@ -157,6 +160,11 @@ impl Units {
     /// How many units of storage there are.
     pub fn count(&self) -> usize {
         self.count as usize
+    }
+
+    /// How many of them, from the first, are physical registers.
+    pub fn physical_count(&self) -> usize {
+        self.vreg_starts[0] as usize
     }
 
     /// The bytes in a unit.

@@ -38,6 +38,8 @@ pub struct Names<'a> {
     is_input_framed: bool,
     /// Whether an instruction writes MODE. If none does, reading it needs no proof.
     mode_changes: bool,
+    /// The lowest id that an instruction which a pass has added can have.
+    pub first_added: usize,
 }
 
 impl Names<'_> {
@@ -64,6 +66,7 @@ impl Names<'_> {
             meanings,
             address_sources,
             mode_changes,
+            first_added: 0,
             is_input_framed: super::frame::has_frame(before),
         }
     }

@@ -5,7 +5,7 @@ use super::opcodes::is_move;
 use crate::check::program::{Kind, Logic, Reach, Side, Span, Switch, Writes};
 use crate::check::units::{Base, Constant, Memory, Unit};
 use crate::check::verdict::{Checked, Rule, wrong};
-use crate::ir::{Inst, Operand, RegOperand, Slot, SlotKind};
+use crate::ir::{EntityRef, Inst, Operand, RegOperand, Slot, SlotKind};
 use amdgpu_opcodes::{OpName, Opcode, Spill, SpillDirection, SpillFile, op};
 use amdgpu_regs::Reg;
 use smallvec::SmallVec;
@@ -228,7 +228,9 @@ impl Decoder<'_, '_> {
         }
         // The result, and the register that is xored into it.
         let step = |index: usize| {
-            let inst = *insts.get(index).filter(|&&inst| function.opcode(inst) == opcode)?;
+            let inst = *insts
+                .get(index)
+                .filter(|&&inst| function.opcode(inst) == opcode && inst.index() >= self.names.first_added)?;
             let operands = function.operands(inst);
             let source = |name| operands.get(opcode.operand_index(name)?)?.phys();
             let (def, first, second) =

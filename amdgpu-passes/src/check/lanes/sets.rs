@@ -14,6 +14,7 @@ impl<const W: usize> LaneSet<W> {
     pub const EMPTY: Self = Self([0; W]);
 
     /// Whether it has no lane.
+    #[inline]
     pub fn is_empty(self) -> bool {
         self == Self::EMPTY
     }
@@ -28,6 +29,7 @@ impl<const W: usize> LaneSet<W> {
         set
     }
 
+    #[inline]
     fn zip(self, other: Self, word: impl Fn(u64, u64) -> u64) -> Self {
         Self(std::array::from_fn(|index| word(self.0[index], other.0[index])))
     }
@@ -53,6 +55,7 @@ impl<const W: usize> LaneSet<W> {
 impl<const W: usize> BitAnd for LaneSet<W> {
     type Output = Self;
 
+    #[inline]
     fn bitand(self, other: Self) -> Self {
         self.zip(other, |a, b| a & b)
     }
@@ -61,6 +64,7 @@ impl<const W: usize> BitAnd for LaneSet<W> {
 impl<const W: usize> BitOr for LaneSet<W> {
     type Output = Self;
 
+    #[inline]
     fn bitor(self, other: Self) -> Self {
         self.zip(other, |a, b| a | b)
     }
@@ -69,6 +73,7 @@ impl<const W: usize> BitOr for LaneSet<W> {
 impl<const W: usize> Sub for LaneSet<W> {
     type Output = Self;
 
+    #[inline]
     fn sub(self, other: Self) -> Self {
         self.zip(other, |a, b| a & !b)
     }

@@ -103,27 +103,32 @@ pub struct Claim<const W: usize> {
 
 impl<const W: usize> Claim<W> {
     /// Its unit in one function.
+    #[inline]
     pub fn unit(&self, side: Side) -> Unit {
         self.subject.units[side as usize]
     }
 
     /// The same claim about another unit.
+    #[inline]
     pub fn about(mut self, side: Side, unit: Unit) -> Self {
         self.subject.units[side as usize] = unit;
         self
     }
 
     /// Whether it says nothing.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         (self.lanes | self.spare).is_empty()
     }
 
     /// The same claim for only those of its lanes that are in `lanes`.
+    #[inline]
     pub fn only(self, lanes: LaneSet<W>) -> Self {
         Self { lanes: self.lanes & lanes, spare: self.spare & lanes, ..self }
     }
 
     /// Takes `lanes` out of it.
+    #[inline]
     pub fn release(&mut self, lanes: LaneSet<W>) {
         (self.lanes, self.spare) = (self.lanes - lanes, self.spare - lanes);
     }
@@ -142,12 +147,14 @@ struct Node<const W: usize> {
 pub struct Claims<const W: usize> {
     nodes: Vec<Node<W>>,
     heads: Vec<[u32; 2]>,
+    /// How many nodes there may be before the empty ones are dropped.
+    room: usize,
 }
 
 impl<const W: usize> Claims<W> {
     /// An empty set for `unit_count` units of storage.
     pub fn new(unit_count: usize) -> Self {
-        Self { nodes: Vec::new(), heads: vec![[END; 2]; unit_count] }
+        Self { nodes: Vec::new(), heads: vec![[END; 2]; unit_count], room: 512 }
     }
 
     /// Whether any claim may be about `unit`.
@@ -192,46 +199,68 @@ impl<const W: usize> Claims<W> {
         });
         if is_new {
             let link = self.nodes.len() as u32 + 1;
-            let next = [0, 1].map(|side| match self.heads.get_mut(claim.subject.units[side].index()) {
-                Some(heads) => std::mem::replace(&mut heads[side], link),
-                None => END,
-            });
+            let next = link_first(&mut self.heads, claim.subject.units, link);
             self.nodes.push(Node { claim, next });
         }
     }
 
-    /// Moves every claim to `out`.
-    pub fn drain_into(&mut self, out: &mut Vec<Claim<W>>) {
+    /// Every claim.
+    pub fn open(&self) -> impl Iterator<Item = &Claim<W>> {
+        self.nodes.iter().map(|node| &node.claim).filter(|claim| !claim.is_empty())
+    }
+
+    /// Drops every claim.
+    pub fn clear(&mut self) {
+        self.unlink_all();
+        self.nodes.clear();
+    }
+
+    fn unlink_all(&mut self) {
         for Node { claim, .. } in &self.nodes {
             for (side, unit) in claim.subject.units.into_iter().enumerate() {
                 if let Some(heads) = self.heads.get_mut(unit.index()) {
                     heads[side] = END;
                 }
             }
-            if !claim.is_empty() {
-                out.push(*claim);
-            }
         }
-        self.nodes.clear();
     }
 
     /// Lets `change` alter the lanes of every claim.
-    pub fn update_all(&mut self, scratch: &mut Vec<Claim<W>>, mut change: impl FnMut(&mut Claim<W>)) {
+    #[inline]
+    pub fn update_all(&mut self, mut change: impl FnMut(&mut Claim<W>)) {
         let mut open = 0;
         for node in self.nodes.iter_mut().filter(|node| !node.claim.is_empty()) {
             change(&mut node.claim);
             open += 1;
         }
-        self.compact(&mut (4 * open + 64), scratch);
+        if self.nodes.len() > 2 * open + 32 {
+            self.drop_empty();
+        }
     }
 
     /// Drops the empty claims if they have piled up, to keep a long block's work in the cache.
     #[inline]
-    pub fn compact(&mut self, threshold: &mut usize, scratch: &mut Vec<Claim<W>>) {
-        if self.nodes.len() > *threshold {
-            self.drain_into(scratch);
-            *threshold = (*threshold).max(8 * scratch.len());
-            scratch.drain(..).for_each(|claim| self.insert(claim));
+    pub fn compact(&mut self) {
+        if self.nodes.len() > self.room {
+            self.drop_empty();
+            self.room = self.room.max(4 * self.nodes.len());
         }
     }
+
+    fn drop_empty(&mut self) {
+        self.unlink_all();
+        self.nodes.retain(|node| !node.claim.is_empty());
+        for (node, link) in self.nodes.iter_mut().zip(1..) {
+            node.next = link_first(&mut self.heads, node.claim.subject.units, link);
+        }
+    }
+}
+
+/// Puts `link` at the head of the lists of `units`. Returns what was there.
+#[inline]
+fn link_first(heads: &mut [[u32; 2]], units: [Unit; 2], link: u32) -> [u32; 2] {
+    let mut swap = |side: usize| {
+        heads.get_mut(units[side].index()).map_or(END, |heads| std::mem::replace(&mut heads[side], link))
+    };
+    [swap(0), swap(1)]
 }

@@ -13,14 +13,14 @@ mod recompute;
 mod steps;
 
 use super::align::{Alignment, Decoded, Step};
-use super::blocks::Pair;
+use super::blocks::{Entrance, Pair};
 use super::contract::Contract;
 use super::lanes::{LaneFlow, LaneSet, Stretch};
 use super::program::{Kind, Shape, Side};
 use super::units::{Unit, Units};
 use super::verdict::Checked;
 use crate::ir::Properties;
-use amdgpu_regs::{File, RegSet};
+use amdgpu_regs::{File, Reg, RegSet};
 use claims::{Activity, Claim, Claims, Loss, Subject, Writer};
 use detours::{Debt, Debts};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -66,51 +66,58 @@ pub fn prove<const W: usize>(
         stretch: flow.stretches[0],
         met: Vec::new(),
         wide_writes: None,
-        compact_at: 1024,
+        live_in: vec![0; problem.units.physical_count()],
     };
     let count = problem.pairs.len();
     // The claims that wait at the end of each block. The last block in reverse postorder goes first.
     let mut waiting: Vec<Vec<Claim<W>>> = vec![Vec::new(); count];
     let mut queue: BinaryHeap<usize> = (0..count).collect();
-    let mut visited = vec![false; count];
+    let (mut is_queued, mut visited) = (vec![true; count], vec![false; count]);
     let mut seen: Vec<FxHashMap<Subject, [LaneSet<W>; 2]>> = vec![FxHashMap::default(); count];
+    let mut spare_lists = Vec::new();
     while let Some(index) = queue.pop() {
         let pair = &problem.pairs[index];
+        is_queued[index] = false;
         let mut claims = std::mem::take(&mut waiting[index]);
-        prover.block(index, &mut claims, !std::mem::replace(&mut visited[index], true))?;
-        if pair.entrances.iter().any(|entrance| entrance.from >= index) {
+        claims.drain(..).for_each(|claim| prover.claims.insert(claim));
+        spare_lists.extend((claims.capacity() > 0).then_some(claims));
+        prover.block(index, !std::mem::replace(&mut visited[index], true))?;
+        let closes_loop = pair.entrances.iter().any(|entrance| entrance.from >= index);
+        if closes_loop {
             // Only what is new goes round a loop again.
-            claims.retain_mut(|claim| {
+            prover.claims.update_all(|claim| {
                 let [lanes, spare] = seen[index].entry(claim.subject).or_insert([LaneSet::EMPTY; 2]);
                 (claim.lanes, claim.spare) = (claim.lanes - *lanes, claim.spare - *lanes - *spare);
                 (*lanes, *spare) = (*lanes | claim.lanes, *spare | claim.spare);
-                !claim.is_empty()
             });
         }
         if index == 0 {
-            prover.entry(&claims)?;
+            prover.entry()?;
         }
-        claims.retain(|claim| !claim.is_empty());
-        for entrance in &pair.entrances {
-            let target = &mut waiting[entrance.from];
-            let was_idle = visited[entrance.from] && target.is_empty();
-            match entrance.exit {
-                Some(exit) => {
-                    let (mut crossing, start) =
-                        (Crossing::new(flow.origins_by_exit(exit), LaneSet::EMPTY), target.len());
-                    target.extend_from_slice(&claims);
-                    target[start..].iter_mut().for_each(|claim| crossing.carry(claim));
-                }
-                None => {
-                    let exits =
-                        problem.pairs[entrance.from].entrances.iter().filter_map(|entrance| entrance.exit);
-                    let lanes = exits.map(|exit| LaneSet::through(flow.origins_by_exit(exit))).next();
-                    target.extend(claims.iter().map(|claim| lanes.map_or(*claim, |lanes| claim.only(lanes))));
-                }
-            }
-            if was_idle && !target.is_empty() {
+        if prover.claims.open().next().is_none() {
+            prover.claims.clear();
+            continue;
+        }
+        // The claims for the block that comes next can stay where they are.
+        let next = pair.entrances.iter().position(|entrance| entrance.from + 1 == index && !closes_loop);
+        for (position, &entrance) in pair.entrances.iter().enumerate() {
+            if !std::mem::replace(&mut is_queued[entrance.from], true) {
                 queue.push(entrance.from);
             }
+            if Some(position) != next {
+                let (target, mut crossing) = (&mut waiting[entrance.from], prover.crossing(entrance));
+                if target.capacity() == 0 {
+                    *target = spare_lists.pop().unwrap_or_default();
+                }
+                for &(mut claim) in prover.claims.open() {
+                    crossing.carry(&mut claim);
+                    target.push(claim);
+                }
+            }
+        }
+        match next.map(|position| prover.crossing(pair.entrances[position])) {
+            Some(mut crossing) => prover.claims.update_all(|claim| crossing.carry(claim)),
+            None => prover.claims.clear(),
         }
     }
     Ok(())
@@ -118,7 +125,10 @@ pub fn prove<const W: usize>(
 
 /// A change of EXEC or an edge, which claims go back over.
 struct Crossing<'a, const W: usize> {
-    origins: &'a [LaneSet<W>],
+    /// Where the lanes of each state come from; `None` if they keep their states.
+    origins: Option<&'a [LaneSet<W>]>,
+    /// The lanes that can come this way.
+    possible: LaneSet<W>,
     /// The lanes that run before it.
     natural: LaneSet<W>,
     /// The last lanes that were looked up, and where they come from. Most claims have the same.
@@ -127,18 +137,24 @@ struct Crossing<'a, const W: usize> {
 
 impl<'a, const W: usize> Crossing<'a, W> {
     fn new(origins: &'a [LaneSet<W>], natural: LaneSet<W>) -> Self {
-        Self { origins, natural, last: (LaneSet::EMPTY, LaneSet::EMPTY) }
+        Self {
+            origins: Some(origins),
+            possible: LaneSet::EMPTY,
+            natural,
+            last: (LaneSet::EMPTY, LaneSet::EMPTY),
+        }
     }
 
     #[inline]
     fn carry(&mut self, claim: &mut Claim<W>) {
+        let Some(origins) = self.origins else { return *claim = claim.only(self.possible) };
         if claim.lanes != self.last.0 {
-            self.last = (claim.lanes, claim.lanes.before(self.origins));
+            self.last = (claim.lanes, claim.lanes.before(origins));
         }
         claim.lanes = self.last.1;
         if !claim.spare.is_empty() {
             // Spare lanes that ran here while the value was live do matter.
-            let spare = claim.spare.before(self.origins);
+            let spare = claim.spare.before(origins);
             claim.lanes = claim.lanes | (spare & self.natural);
             claim.spare = spare - claim.lanes;
         }
@@ -160,19 +176,30 @@ struct Prover<'a, const W: usize> {
     stretch: Stretch<W>,
     /// The claims that the operation at hand has changed. They return to `claims` when it is done.
     met: Vec<Claim<W>>,
-    compact_at: usize,
+    /// For each physical unit, the last pair that it was live into, counted from 1.
+    live_in: Vec<u32>,
     /// The vector registers whose inactive lanes are written, once a return has asked.
     wide_writes: Option<RegSet>,
 }
 
-impl<const W: usize> Prover<'_, W> {
-    /// Takes `claims` from the end of a pair of blocks to its start. On the `first` visit its reads join them.
-    fn block(&mut self, index: usize, claims: &mut Vec<Claim<W>>, first: bool) -> Checked {
+impl<'a, const W: usize> Prover<'a, W> {
+    fn crossing(&self, entrance: Entrance) -> Crossing<'a, W> {
+        let origins = |entrance: Entrance| entrance.exit.map(|exit| self.flow.origins_by_exit(exit));
+        // A block that was added on an edge has the states of the edge's end, but not all of them.
+        let pair = &self.problem.pairs[entrance.from];
+        let possible = match (entrance.exit, pair.entrances.first().and_then(|&entrance| origins(entrance))) {
+            (None, Some(origins)) => LaneSet::through(origins),
+            _ => self.stretch.all,
+        };
+        Crossing { origins: origins(entrance), possible, ..Crossing::new(&[], LaneSet::EMPTY) }
+    }
+
+    /// Takes the claims from the end of a pair of blocks to its start. On the `first` visit its reads join them.
+    fn block(&mut self, index: usize, first: bool) -> Checked {
         let Problem { pairs, alignment, after, .. } = self.problem;
         let stretches = self.flow.in_block(pairs[index].before);
         let mut stretch = if pairs[index].added { stretches.start } else { stretches.end - 1 };
         self.stretch = self.flow.stretches[stretch];
-        claims.drain(..).for_each(|claim| self.claims.insert(claim));
         for &step in alignment.steps[alignment.ranges[index].clone()].iter().rev() {
             match step {
                 Step::After(op) => self.alone(Side::After, op, first)?,
@@ -181,47 +208,55 @@ impl<const W: usize> Prover<'_, W> {
                     if let Kind::Sync(_) = after.program.ops[new as usize].kind {
                         self.stretch = self.flow.stretches[stretch - 1];
                         let mut crossing = Crossing::new(self.flow.origins(stretch), self.stretch.natural);
-                        self.claims.update_all(claims, |claim| crossing.carry(claim));
+                        self.claims.update_all(|claim| crossing.carry(claim));
                         stretch -= 1;
                     }
                     self.both(new, old, first)?;
                 }
             }
-            self.claims.compact(&mut self.compact_at, claims);
+            self.claims.compact();
         }
-        self.claims.drain_into(claims);
-        self.check_live_ins(&pairs[index], claims)
+        self.check_live_ins(index)
     }
 
     /// Later passes take a register that is not live-in for free, so its value counts as lost.
-    fn check_live_ins(&mut self, pair: &Pair, claims: &mut Vec<Claim<W>>) -> Checked {
-        let Problem { after, units, reserved, .. } = self.problem;
-        if !after.function.properties.contains(Properties::TRACKS_REG_LIVENESS) || claims.is_empty() {
-            return Ok(());
+    fn check_live_ins(&mut self, index: usize) -> Checked {
+        let Problem { after, units, pairs, reserved, .. } = self.problem;
+        let (block, mark) = (&after.function[pairs[index].after], index as u32 + 1);
+        let is_listed = after.function.properties.contains(Properties::TRACKS_REG_LIVENESS);
+        let Some(&inst) = block.insts.first().filter(|_| is_listed) else { return Ok(()) };
+        for live_in in &block.live_ins {
+            let dwords = Reg::new(live_in.reg.file(), live_in.reg.index(), live_in.reg.dwords());
+            let first = units.of_reg(dwords).index();
+            let marks = self.live_in.get_mut(first..first + usize::from(units.in_halves(dwords.halves())));
+            marks.unwrap_or_default().fill(mark);
         }
-        let mut live = reserved.with_range(File::Special, 2..File::Special.capacity());
-        live.extend(after.function[pair.after].live_ins.iter().map(|live_in| live_in.reg));
-        let Some(&inst) = after.function[pair.after].insts.first() else { return Ok(()) };
-        for claim in claims.iter_mut() {
+        let (marks, stretch, met) = (&self.live_in, &self.stretch, &mut self.met);
+        self.claims.update_all(|claim| {
             let unit = claim.unit(Side::After);
-            let Some(reg) = units.reg(unit).filter(|&reg| !live.contains(reg)) else { continue };
+            if marks.get(unit.index()).is_none_or(|&known| known == mark) {
+                return;
+            }
+            let needs_listing = |reg: &Reg| {
+                !reserved.contains(*reg) && (reg.file() != File::Special || Reg::VCC.contains(*reg))
+            };
+            let Some(reg) = units.reg(unit).filter(needs_listing) else { return };
             // Whoever takes a free VGPR writes only the lanes that run.
-            let lanes = if reg.is_scalar() { self.stretch.all } else { self.stretch.natural };
+            let lanes = if reg.is_scalar() { stretch.all } else { stretch.natural };
             if claim.unit(Side::Before).entry_of().is_none() && !(claim.lanes & lanes).is_empty() {
-                let lost = self.lose(claim.only(lanes), Writer { inst, unit, loss: Some(Loss::NotLiveIn) });
-                if !lost.unit(Side::Before).is_storage() {
-                    return Err(self.blame(&lost));
-                }
-                self.met.push(lost);
+                met.push(claim.only(lanes));
                 claim.release(lanes);
             }
+        });
+        while let Some(claim) = self.met.pop() {
+            let writer = Writer { inst, unit: claim.unit(Side::After), loss: Some(Loss::NotLiveIn) };
+            self.add(self.lose(claim, writer))?;
         }
-        claims.append(&mut self.met);
         Ok(())
     }
 
     /// Settles the claims that reach the function's entry.
-    fn entry(&self, claims: &[Claim<W>]) -> Checked {
+    fn entry(&self) -> Checked {
         let Problem { before, units, reserved, .. } = self.problem;
         let mut defined = reserved.with_range(File::Special, 2..File::Special.capacity());
         defined.extend(before.function[before.function.layout[0]].live_ins.iter().map(|live_in| live_in.reg));
@@ -241,9 +276,6 @@ impl<const W: usize> Prover<'_, W> {
             is_undefined(claim.unit(Side::Before))
                 || claim.subject.debt == Debt::NONE && (new == old || old == Unit::ANY)
         };
-        claims
-            .iter()
-            .find(|claim| !claim.is_empty() && !holds(claim))
-            .map_or(Ok(()), |claim| Err(self.blame(claim)))
+        self.claims.open().find(|claim| !holds(claim)).map_or(Ok(()), |claim| Err(self.blame(claim)))
     }
 }
