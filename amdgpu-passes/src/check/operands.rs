@@ -56,10 +56,10 @@ fn own_registers(function: &Function) -> RegSet {
     let info = &function.info;
     let mut own = RegSet::of(&[Reg::EXEC, Reg::SGPR_NULL64, Reg::SCC, Reg::VCC, Reg::M0, Reg::MODE]);
     own.extend(info.wwm_reserved_regs.iter().chain(&info.spill_phys_vgprs).copied());
-    own.extend(info.sgpr_for_exec_copy);
+    own.extend(info.sgpr_for_exec_copy.into_iter().chain(info.vgpr_for_agpr_copy));
     if has_frame(function) {
         own.extend([Reg::STACK_POINTER, Reg::FRAME_POINTER, Reg::BASE_POINTER, Reg::FLAT_SCR]);
-        let named = [info.scratch_rsrc_reg, info.vgpr_for_agpr_copy, info.stack_ptr_offset_reg];
+        let named = [info.scratch_rsrc_reg, info.stack_ptr_offset_reg];
         own.extend(named.into_iter().flatten());
     }
     own
