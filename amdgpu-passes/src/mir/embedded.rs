@@ -185,10 +185,9 @@ impl Definition {
                 ("internal" | "private", _) => local = true,
                 ("weak" | "weak_odr" | "linkonce" | "linkonce_odr", _) => replaceable = true,
                 ("available_externally", _) => (replaceable, is_compiled) = (true, false),
+                _ if word.starts_with('%') => {}
                 _ if word.starts_with("amdgpu_") || word.starts_with("cc") || word.ends_with("cc") => {
-                    if !word.starts_with('%') {
-                        return Err(Error::at(start, format!("unknown calling convention `{word}`")));
-                    }
+                    return Err(Error::at(start, format!("unknown calling convention `{word}`")));
                 }
                 _ => {}
             }

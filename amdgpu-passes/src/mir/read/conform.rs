@@ -209,10 +209,12 @@ pub(super) fn check_function(
                 let data = &function.vregs[vreg];
                 match data.class {
                     None if data.ty.is_empty() => return Err(fault("has no class and no type")),
-                    Some(class) if !reg.sub.is_whole() => {
-                        if reg.sub.first_half() + reg.sub.halves() > function.target.class(class).halves() {
-                            return Err(fault(&format!("has no part `{}`", reg.sub)));
-                        }
+                    Some(class)
+                        if !reg.sub.is_whole()
+                            && reg.sub.first_half() + reg.sub.halves()
+                                > function.target.class(class).halves() =>
+                    {
+                        return Err(fault(&format!("has no part `{}`", reg.sub)));
                     }
                     _ => {}
                 }
