@@ -6,8 +6,8 @@ mod folding;
 mod late_passes;
 mod legality;
 mod lowering;
-#[cfg_attr(not(feature = "tables"), path = "relaunch.rs")]
 mod page;
+#[cfg_attr(not(feature = "tables"), path = "relaunch.rs")]
 mod registers;
 mod round_trip;
 
