@@ -53,7 +53,7 @@ impl Edits {
             let block = group[0].0;
             let terminators = function.first_terminator(block) as u32;
             let old = std::mem::take(&mut function[block].insts);
-            // A block that restores EXEC in a terminator takes its code after that, on its one way out.
+            // What must follow a terminator goes on each way out.
             let (inside, after) = group.split_at(group.partition_point(|insert| insert.1 <= terminators));
             let mut insts = Vec::with_capacity(old.len() + group.len());
             let mut copied = 0;
@@ -64,9 +64,10 @@ impl Edits {
             }
             insts.extend_from_slice(&old[copied..]);
             function[block].insts = insts;
-            if let (Some(&Edge { to, .. }), false) = (function[block].succs.first(), after.is_empty()) {
-                let insts = after.iter().map(|insert| insert.3).collect();
-                self.edges.push(EdgeCode { from: block, to, insts, live_ins: function[block].live_ins.clone() });
+            for index in (0..function[block].succs.len()).filter(|_| !after.is_empty()) {
+                let to = function[block].succs[index].to;
+                let insts = after.iter().map(|insert| if index == 0 { insert.3 } else { function.clone_inst(insert.3) }).collect();
+                self.edges.push(EdgeCode { from: block, to, insts, live_ins: function[to].live_ins.clone() });
             }
         }
         if self.edges.is_empty() {

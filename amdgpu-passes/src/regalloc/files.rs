@@ -5,6 +5,7 @@
 //! register may also go to a file that some of its operands refuse, at a copy for each of those.
 
 use super::analysis::Analysis;
+use super::analysis::anchors::cross_lane_operands;
 use super::analysis::flow::{BlockOrder, Flow};
 use super::analysis::lists::{Groups, Lists};
 use super::bank::{Bank, Home, Homes};
@@ -150,8 +151,9 @@ fn weigh(function: &Function, homes: &Homes, order: &BlockOrder, group_of: &[u32
                 let cost = weight * u64::from(dwords(function, operand, vreg));
                 for file in [VGPR, AGPR].into_iter().filter(|&file| !accepts(function, inst, index, vreg, file)) {
                     group.refusals[file] += cost;
-                    // Operands that are bound to others by their position can't be given a copy each.
-                    if takes_no_copy || operand.is_implicit() || operand.sub.halves() == 1 || opcode == op::INLINEASM {
+                    // A copy serves neither inactive lanes nor an operand that is bound to others by its position.
+                    let is_cross_lane = cross_lane_operands(function, inst) >> index.min(63) & 1 != 0;
+                    if takes_no_copy || is_cross_lane && !opcode.is(Encoding::MAI) || operand.is_implicit() || operand.sub.halves() == 1 || opcode == op::INLINEASM {
                         (group.file, group.settled) = (usize::from(homes.of(vreg) == Home::Accumulator), true);
                     }
                 }

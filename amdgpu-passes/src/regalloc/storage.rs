@@ -6,8 +6,9 @@ use super::bank::{Bank, Home, Homes};
 use super::edits::{erase, undefine};
 use crate::Result;
 use crate::ir::{Function, Inst, Operand, RegFlags, RegOperand, Slot, VReg};
-use amdgpu_opcodes::{Opcode, SpillFile, op};
-use amdgpu_regs::{File, Reg};
+use crate::spill_pseudo::build_spill;
+use amdgpu_opcodes::{SpillDirection, op};
+use amdgpu_regs::Reg;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -138,23 +139,12 @@ fn extends(function: &Function, copy: &StorageCopy, next: &StorageCopy) -> bool 
         && reg.index().is_multiple_of(function.target.tuple_alignment(reg.file(), dwords))
 }
 
+/// Turns `inst` into the spill instruction for `copy`.
 fn write_spill(function: &mut Function, inst: Inst, copy: &StorageCopy, slot: Slot, offset: u16) -> Result<()> {
-    let file = match copy.reg.file() {
-        File::Vgpr => SpillFile::Vgpr,
-        File::Agpr => SpillFile::Agpr,
-        _ => SpillFile::Sgpr,
-    };
-    let opcode = if copy.is_store { Opcode::spill_save(file, copy.reg.bits()) } else { Opcode::spill_restore(file, copy.reg.bits()) };
-    let opcode = opcode.ok_or_else(|| function.error_at(inst, format_args!("{} can't be spilled", copy.reg)))?;
-    let data = if copy.is_store { Operand::read(copy.reg) } else { Operand::def(copy.reg) };
-    let stack = Operand::read(function.info.stack_ptr_offset_reg.unwrap_or(Reg::SP_REG));
-    if file == SpillFile::Sgpr {
-        function.info.has_spilled_sgprs = true;
-        function.rebuild(inst, opcode, &[data, Operand::Slot(slot)]);
-        function.push_operand(inst, stack.with(RegFlags::IMPLICIT));
-    } else {
-        function.info.has_spilled_vgprs = true;
-        function.rebuild(inst, opcode, &[data, Operand::Slot(slot), stack, Operand::Imm(offset.into())]);
-    }
+    let direction = if copy.is_store { SpillDirection::Save } else { SpillDirection::Restore };
+    let built = build_spill(function, direction, copy.reg, slot, offset)?;
+    let (data, operands) = (function[built], function.operands(built).to_vec());
+    (function[inst].opcode, function[inst].memory) = (data.opcode, data.memory);
+    function.set_operands(inst, &operands);
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The tests of the library, in one binary.
 
+mod allocate;
 mod calls;
 mod check;
 mod check_frames;

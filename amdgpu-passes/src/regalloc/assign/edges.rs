@@ -62,7 +62,12 @@ impl Scan<'_> {
         let mut given = self.entry_places(node);
         let now = program.node_starts[node as usize];
         // A value that can't move must find its place open, even if it arrives later.
-        self.entering(node).filter_map(|(_, value)| self.only_place(value)).for_each(|place| given.insert(place));
+        for (index, place) in self.entering(node).filter_map(|(index, value)| Some((index, self.only_place(value)?))) {
+            if given.has(place) && self.out.entries[index] != place {
+                return Err(Stuck(now));
+            }
+            given.insert(place);
+        }
         unsettled.retain(|&(index, value)| {
             let current = Some(self.registers.place(value)).filter(|&place| place != NOWHERE && node != self.node && !given.has(place));
             let kept = self.only_place(value).or(current);

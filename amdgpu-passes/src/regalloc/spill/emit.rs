@@ -25,8 +25,8 @@ pub fn natures(function: &Function, bank: &Bank, analysis: &Analysis, wishes: &W
         false => Nature::Ordinary,
     };
     let mut natures: Vec<_> = (0..).zip(&analysis.live.values).map(nature).collect();
-    // No store can follow a terminator.
-    for cell in (0..analysis.flow.nodes.len() as u32).flat_map(|node| analysis.tail_cells(node)).filter(|cell| cell.is_written()) {
+    // A store can follow a terminator only on its edges, and vector code can't go on every edge.
+    for cell in (0..analysis.flow.nodes.len() as u32).flat_map(|node| analysis.tail_cells(node)).filter(|cell| cell.is_written() && bank.home != Home::Scalar) {
         natures[cell.value() as usize] = Nature::Pinned;
     }
     natures
@@ -57,6 +57,11 @@ pub fn emit(out: &mut Output<'_>, bank: &Bank, analysis: &Analysis, natures: &[N
     program.ops.iter().filter(|op| op.kind == OpKind::Keep).for_each(|keep| erase(out.function, keep.inst));
     // The walk has kept no room for the inputs of what is dead.
     undefine_dead(out.function, program);
+    for store in spills.stores.iter_mut().filter(|store| store.at == Moment::Tail) {
+        if analysis.tail_cells(store.node).iter().any(|cell| cell.is_written() && cell.value() == store.value) {
+            store.at = analysis.tail_op(store.node).map_or(store.at, Moment::After);
+        }
+    }
     let position = |transfer: &Transfer| transfer.place(analysis).1;
     let value = |transfer: &Transfer| &live.values[transfer.value as usize];
     for (transfers, is_load) in [(&mut spills.stores, false), (&mut spills.loads, true)] {

@@ -1,0 +1,202 @@
+//! What the allocator chooses. The checker proves each result; `testkit` executes generated functions.
+
+use amdgpu_passes::ir::{EntityRef, Module, VReg};
+use amdgpu_passes::options::{Deny, Directive, Stress, Wish};
+use amdgpu_passes::regs::{File, Reg};
+use amdgpu_passes::report::{Action, Cause, FunctionReport, Storage};
+use amdgpu_passes::{Exit, Options, Result, lower, mir};
+
+fn try_allocate(chip: &str, body: &str, options: Options) -> Result<(String, FunctionReport)> {
+    let mut module = Module::from(mir::read_function(body, chip, "")?);
+    let mut report = lower(&mut module, &Options { exit: Exit::Regalloc, ..options })?;
+    Ok((mir::body_text(&module.functions[0]).replace("renamable ", ""), report.functions.remove(0)))
+}
+
+#[track_caller]
+fn allocate(chip: &str, body: &str, options: Options) -> (String, FunctionReport) {
+    try_allocate(chip, body, options).unwrap_or_else(|error| panic!("{error}"))
+}
+
+fn with_vgprs(vgprs: u16) -> Options {
+    Options { stress: Stress { vgprs: Some(vgprs), agprs: Some(0), ..Stress::default() }, ..Options::default() }
+}
+
+fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(|index| line(index) + "\n").collect()
+}
+
+/// Loads `count` values into `%100` and up.
+fn loads(count: usize) -> String {
+    lines(count, |index| format!("%{}:vgpr_32 = DS_READ_B32_gfx9 %0, {}, 0", 100 + index, 4 * index))
+}
+
+/// Reads `%100` and up.
+fn stores(count: usize) -> String {
+    lines(count, |index| format!("DS_WRITE_B32_gfx9 %0, %{}, 0, 0", 100 + index))
+}
+
+fn kernel(body: &str) -> String {
+    format!("bb.0:\nliveins: $vgpr0, $sgpr4\n%0:vgpr_32 = COPY $vgpr0\n%1:sreg_32 = COPY $sgpr4\n{body}\nS_ENDPGM 0")
+}
+
+fn looped(body: &str) -> String {
+    format!("bb.1:\n{body}\nS_CMP_EQ_U32 %1, 0\nS_CBRANCH_SCC1 %bb.1\nbb.2:\n")
+}
+
+/// The text of the loop that `looped` made.
+fn loop_of(text: &str) -> &str {
+    &text[text.find("bb.1:").expect("a loop")..text.find("bb.2:").expect("an exit")]
+}
+
+#[test]
+fn the_dead_parts_of_a_tuple_take_no_register() {
+    let wide = lines(6, |index| format!("%{}:vreg_128 = DS_READ_B128_gfx9 %0, 0, 0", 100 + index));
+    let narrow = lines(6, |index| format!("DS_WRITE_B32_gfx9 %0, %{}.sub0, 0, 0", 100 + index));
+    let (_, report) = allocate("gfx900", &kernel(&(wide + &narrow)), with_vgprs(10));
+    assert_eq!((report.peak_pressure.vgprs, report.spills.scratch_stores), (10, 0));
+}
+
+#[test]
+fn only_the_excess_is_spilled() {
+    let (_, report) = allocate("gfx900", &kernel(&(loads(12) + &stores(12))), with_vgprs(10));
+    assert_eq!((report.spills.scratch_stores, report.spills.scratch_loads), (3, 3));
+}
+
+#[test]
+fn what_only_passes_a_loop_is_spilled_outside_it() {
+    let busy = lines(6, |index| format!("%{}:vgpr_32 = DS_READ_B32_gfx9 %0, 0, 0", 200 + index))
+        + &lines(6, |index| format!("DS_WRITE_B32_gfx9 %0, %{}, 0, 0", 200 + index));
+    let (text, report) = allocate("gfx900", &kernel(&(loads(8) + &looped(&busy) + &stores(8))), with_vgprs(10));
+    assert_eq!((report.spills.scratch_stores, report.spills.scratch_in_loops), (5, 0), "{text}");
+}
+
+#[test]
+fn free_agprs_come_before_scratch() {
+    let options = Options { stress: Stress { vgprs: Some(10), ..Stress::default() }, ..Options::default() };
+    let (_, report) = allocate("gfx908", &kernel(&(loads(14) + &stores(14))), options);
+    assert_eq!(report.spills.scratch_stores, 0);
+    assert_eq!(report.spills.agpr_moves, 10);
+}
+
+#[test]
+fn addresses_are_computed_again_in_place_of_being_spilled() {
+    let addresses = lines(40, |index| format!("%{}:vgpr_32 = V_XOR_B32_e32 {}, %0", 100 + index, 256 * (index + 1)));
+    let body = kernel(&(addresses + &looped(&stores(40))));
+    let (_, report) = allocate("gfx900", &body, with_vgprs(12));
+    assert_eq!(report.spills.scratch_loads, 0);
+    assert!(report.spills.recomputed >= 29);
+
+    let mut options = with_vgprs(12);
+    options.stress.no_recompute = true;
+    assert!(allocate("gfx900", &body, options).1.spills.scratch_in_loops >= 29);
+}
+
+#[test]
+fn scalars_wait_in_lanes() {
+    let defs = lines(30, |index| format!("%{}:sreg_32_xm0 = V_READLANE_B32 %0, {index}", 100 + index));
+    let uses = lines(30, |index| format!("S_CMP_EQ_U32 %{}, 0", 100 + index));
+    let options = Options { stress: Stress { sgprs: Some(24), ..Stress::default() }, ..Options::default() };
+    let (text, report) = allocate("gfx1030", &kernel(&(defs + &uses)), options);
+    assert_eq!((report.spills.lane_stores, report.spills.lane_loads, report.spills.scratch_stores), (6, 6, 0), "{text}");
+}
+
+#[test]
+fn one_copy_before_a_loop_serves_all_in_it() {
+    let copies = lines(3, |index| format!("%{0}:vgpr_32 = COPY %1\nDS_WRITE_B32_gfx9 %0, %{0}, 0, 0", 100 + index));
+    let (text, _) = allocate("gfx900", &kernel(&looped(&copies)), Options::default());
+    assert_eq!((text.matches("COPY").count(), loop_of(&text).matches("COPY").count()), (1, 0), "{text}");
+}
+
+#[test]
+fn a_copy_of_a_constant_becomes_a_move() {
+    let body = "%2:vgpr_32 = V_MOV_B32_e32 7\nundef %3.sub0:vreg_64 = COPY %2\n%3.sub1:vreg_64 = COPY %2\nDS_WRITE_B64_gfx9 %0, %3, 0, 0";
+    let (text, _) = allocate("gfx900", &kernel(body), Options::default());
+    assert_eq!((text.matches("COPY").count(), text.matches("V_MOV_B32_e32 7").count()), (0, 2), "{text}");
+}
+
+#[test]
+fn the_halves_of_a_register_hold_two_values() {
+    let defs = lines(12, |index| format!("%{}:vgpr_16 = DS_READ_U16_t16 %0, {}, 0", 100 + index, 2 * index));
+    let uses = lines(12, |index| format!("DS_WRITE_B16_t16 %0, %{}, 0, 0", 100 + index));
+    let function = mir::read_function(&kernel(&(defs + &uses)), "gfx1100", "+real-true16").unwrap();
+    let report = lower(&mut Module::from(function), &with_vgprs(7)).unwrap();
+    assert_eq!(report.functions[0].spills.scratch_stores, 0);
+}
+
+#[test]
+fn an_instruction_that_is_wider_than_the_budget_is_named() {
+    let body = kernel("%2:vreg_128 = DS_READ_B128_gfx9 %0, 0, 0\nDS_WRITE_B128_gfx9 %0, %2, 0, 0");
+    let error = try_allocate("gfx900", &body, with_vgprs(4)).unwrap_err();
+    assert_eq!(error.message, "DS_WRITE_B128_gfx9: it needs 5 registers at once, and the budget is 4 VGPRs");
+    assert_eq!(allocate("gfx900", &body, with_vgprs(5)).1.registers.vgprs, 5);
+}
+
+#[test]
+fn a_wave_is_bought_with_spills_only_on_request() {
+    let body = kernel(&(loads(26) + &stores(26)));
+    let (_, plain) = allocate("gfx900", &body, Options::default());
+    assert_eq!((plain.occupancy, plain.spills.scratch_stores), (9, 0));
+    let (_, asked) = allocate("gfx900", &body, Options { occupancy: Some(10), ..Options::default() });
+    assert_eq!((asked.occupancy, asked.spills.scratch_stores), (10, 3));
+
+    let error = try_allocate("gfx900", &body, Options { occupancy: Some(10), dynamic_lds: 65536, ..Options::default() });
+    assert!(error.unwrap_err().message.contains("65536 bytes of LDS"));
+}
+
+#[test]
+fn denied_spills_are_errors() {
+    let body = kernel(&(loads(12) + &stores(12)));
+    assert!(try_allocate("gfx900", &body, Options { deny: Deny::LoopSpills, ..with_vgprs(10) }).is_ok());
+    let error = try_allocate("gfx900", &body, Options { deny: Deny::Spills, ..with_vgprs(10) }).unwrap_err();
+    assert!(error.message.contains("6 dwords of scratch"), "{error}");
+}
+
+fn wishing(wishes: &[(usize, Wish)]) -> Options {
+    let directive = |&(value, wish): &(usize, Wish)| Directive { function: None, value: VReg::new(value), wish };
+    Options { directives: wishes.iter().map(directive).collect(), ..Options::default() }
+}
+
+#[test]
+fn pins_and_hints_are_followed() {
+    let body = kernel(&(loads(3) + &stores(3)));
+    let wishes = [(100, Wish::Pin(Reg::vgpr(40))), (101, Wish::Hint(Reg::vgpr(9))), (102, Wish::PinFile(File::Agpr))];
+    let (text, _) = allocate("gfx90a", &body, wishing(&wishes));
+    for result in ["$vgpr40 = DS_READ_B32_gfx9 $vgpr0, 0,", "$vgpr9 = DS_READ_B32_gfx9 $vgpr0, 4,", "$agpr0 = DS_READ_B32_gfx9 $vgpr0, 8,"] {
+        assert!(text.contains(result), "{text}");
+    }
+
+    let clash = wishing(&[(100, Wish::Pin(Reg::vgpr(4))), (101, Wish::Pin(Reg::vgpr(4)))]);
+    assert!(try_allocate("gfx90a", &body, clash).unwrap_err().message.contains("%101 can't be in v4"));
+    assert!(try_allocate("gfx90a", &body, wishing(&[(1, Wish::PinFile(File::Vgpr))])).is_err());
+}
+
+#[test]
+fn an_anti_hint_keeps_two_values_apart() {
+    let one_by_one = lines(2, |index| format!("%{0}:vgpr_32 = DS_READ_B32_gfx9 %0, 0, 0\nDS_WRITE_B32_gfx9 %0, %{0}, 0, 0", 100 + index));
+    // A callee packs tightly, so the two would share a register.
+    let body = kernel(&one_by_one).replace("S_ENDPGM 0", "SI_RETURN");
+    assert_eq!(allocate("gfx900", &body, Options::default()).1.registers.vgprs, 2);
+    assert_eq!(allocate("gfx900", &body, wishing(&[(101, Wish::AntiHint(VReg::new(100)))])).1.registers.vgprs, 3);
+}
+
+#[test]
+fn a_debug_value_follows_a_reload() {
+    let debug = "DBG_VALUE %111, $noreg, !1, !DIExpression()\n";
+    let (text, _) = allocate("gfx900", &kernel(&(loads(12) + debug + &loads(6).replace("%1", "%2") + &stores(6).replace("%1", "%2") + &stores(12))), with_vgprs(10));
+    let lines: Vec<_> = text.lines().map(str::trim).collect();
+    let last = lines.iter().rposition(|line| line.starts_with("DBG_VALUE")).unwrap();
+    let (reloaded, _) = lines[last - 1].split_once(" = SI_SPILL_V32_RESTORE").unwrap_or_else(|| panic!("{text}"));
+    assert!(lines[last].contains(&format!("{reloaded},")), "{text}");
+}
+
+#[test]
+fn the_trace_blames_each_spill_on_a_point_that_overflows() {
+    let (_, report) = allocate("gfx900", &kernel(&(loads(12) + &stores(12))), Options { explain: true, ..with_vgprs(10) });
+    let trace = report.trace.unwrap();
+    let spills: Vec<_> = trace.events.iter().filter(|event| event.action == Action::Spill(Storage::Scratch)).collect();
+    assert_eq!(spills.len(), 3);
+    for event in spills {
+        assert!(matches!(event.cause, Cause::Pressure(point) if trace.pressure[point as usize].vgprs > 10), "{event:?}");
+    }
+    assert_eq!(trace.overhead.bound.vgprs, 10);
+}
