@@ -74,7 +74,7 @@ pub fn choose_files(
     follow_copies(&mut groups, &copies, capacity.unified);
     relieve_vgprs(function, homes, order, capacity, &group_of, &mut groups, &copies)?;
     for vreg in function.vregs.keys().filter(|&vreg| is_vector(homes, vreg)).collect::<Vec<_>>() {
-        set_file(function, homes, vreg, groups[group_of[vreg.index()] as usize].file);
+        set_file(function, homes, vreg, groups[group_of[vreg.index()] as usize].file == AGPR);
     }
     Ok(legalize_operands(function, homes, notes))
 }
@@ -260,13 +260,14 @@ fn relieve_vgprs(
     Ok(())
 }
 
-fn set_file(function: &mut Function, homes: &mut Homes, vreg: VReg, file: usize) {
+/// Gives `vreg` the bank of the AGPRs or of the VGPRs, and a class to match.
+pub fn set_file(function: &mut Function, homes: &mut Homes, vreg: VReg, in_agprs: bool) {
     let (target, data) = (&function.target, &mut function.vregs[vreg]);
     let Some(class) = data.class else { return };
-    let (home, class) = match file {
-        VGPR if target.class(class).has_vgprs() => (Home::Vector, Some(class)),
-        VGPR => (Home::Vector, target.equivalent_vgpr_class(class)),
-        _ => (Home::Accumulator, target.equivalent_agpr_class(class)),
+    let (home, class) = match in_agprs {
+        false if target.class(class).has_vgprs() => (Home::Vector, Some(class)),
+        false => (Home::Vector, target.equivalent_vgpr_class(class)),
+        true => (Home::Accumulator, target.equivalent_agpr_class(class)),
     };
     if class.is_some() {
         data.class = class;

@@ -56,6 +56,8 @@ pub fn allocate(function: &mut Function, options: &Options) -> Result<FunctionRe
     if function.layout.is_empty() {
         return Err(function.error("the function has no block"));
     }
+    // Spill instructions name a stack pointer, even in a kernel that has no use for one.
+    function.info.stack_ptr_offset_reg.get_or_insert(Reg::STACK_POINTER);
     let budget = Budget::new(function, options)?;
     let old_blocks = function.blocks.len();
     let traced = options.explain.then(|| trace::before(function, &BlockOrder::new(function), &budget.usable)).transpose()?;

@@ -136,9 +136,9 @@ impl Session<'_> {
     fn place(&self, bank: &Bank, room: &Room, analysis: &Analysis) -> Result<Assignment, Stuck> {
         let wishes = self.wishes.for_bank(self.function, bank, analysis);
         let (some_webs, all_webs) = (Webs::new(analysis, &wishes, false), OnceCell::new());
-        let attempt = |plans_all: bool, order: Order, comfort: &Comfort| {
+        let attempt = |plans_all: bool, order: Order, comfort: &Comfort, ceiling: u64| {
             let webs = if plans_all { all_webs.get_or_init(|| Webs::new(analysis, &wishes, true)) } else { &some_webs };
-            let problem = assign::Problem { analysis, webs, bank, room, wants_vcc: &wishes.vcc, comfort, rough: self.stress.no_easy_placement };
+            let problem = assign::Problem { analysis, webs, bank, room, wants_vcc: &wishes.vcc, comfort, ceiling, rough: self.stress.no_easy_placement };
             assign(problem, plan(&problem, Some(order).filter(|_| !self.stress.no_plan)))
         };
         // A callee's spare registers are its callers', and a full file has none.
@@ -146,13 +146,13 @@ impl Session<'_> {
         let has_spare = info.is_entry_function && info.dynamic_vgpr_block_size == 0 && analysis.live.peak < room.capacity;
         let rest = if bank.home == Home::Scalar { SCALAR_REST } else { VECTOR_REST };
         let comfort = Comfort { pairs: Pairs::new(self.function, bank, analysis), rest: if has_spare { rest } else { 0 } };
-        let mut best = attempt(false, Order::Area, &comfort);
+        let mut best = attempt(false, Order::Area, &comfort, u64::MAX);
         let negligible = analysis.work() / NEGLIGIBLE;
         for (plans_all, order) in SEARCH.into_iter().skip(usize::from(comfort.pairs.is_empty() && comfort.rest == 0)).filter(|_| !self.stress.no_plan) {
             if best.as_ref().is_ok_and(|best| best.cost <= negligible) {
                 break;
             }
-            match (attempt(plans_all, order, &Comfort::default()), &best) {
+            match (attempt(plans_all, order, &Comfort::default(), best.as_ref().map_or(u64::MAX, |best| best.cost)), &best) {
                 (Ok(found), Ok(known)) if found.total_cost(analysis) >= known.total_cost(analysis) => {}
                 (found @ Ok(_), _) => best = found,
                 (Err(_), _) => {}

@@ -3,6 +3,7 @@
 use super::analysis::Analysis;
 use super::assign::Assignment;
 use super::bank::{Bank, Home, Homes};
+use super::files::set_file;
 use super::places::Place;
 use crate::Result;
 use crate::ir::{AnyReg, Function, VReg};
@@ -26,9 +27,12 @@ pub struct BankWishes {
 
 impl Wishes {
     /// Checks the directives for `function`, and puts pinned registers in the bank of their file.
-    pub fn new(function: &Function, homes: &mut Homes, directives: &[Directive]) -> Result<Self> {
+    pub fn new(function: &mut Function, homes: &mut Homes, directives: &[Directive]) -> Result<Self> {
         let mut wishes = Vec::new();
-        for directive in directives.iter().filter(|directive| directive.function.as_ref().is_none_or(|name| *name == function.name)) {
+        for directive in directives {
+            if directive.function.as_ref().is_some_and(|name| *name != function.name) {
+                continue;
+            }
             let Directive { value, wish, .. } = *directive;
             let class = |vreg: VReg| {
                 let class = function.vregs.get(vreg).and_then(|data| data.class);
@@ -46,9 +50,9 @@ impl Wishes {
             };
             match (file, homes.of(value)) {
                 (None, _) | (Some(File::Sgpr), Home::Scalar) | (Some(File::Vgpr), Home::WholeWave) => {}
-                (Some(File::Vgpr), Home::Vector | Home::Accumulator) => homes.set(value, Home::Vector),
+                (Some(File::Vgpr), Home::Vector | Home::Accumulator) => set_file(function, homes, value, false),
                 (Some(File::Agpr), Home::Vector | Home::Accumulator) if function.target.hardware().addressable_agprs > 0 => {
-                    homes.set(value, Home::Accumulator);
+                    set_file(function, homes, value, true);
                 }
                 _ => return Err(function.error(format_args!("{value} can't be in that register file"))),
             }

@@ -92,12 +92,14 @@ pub struct Problem<'a> {
     pub comfort: &'a Comfort,
     /// Whether to skip the gentle ways to make room.
     pub rough: bool,
+    /// The cost beyond which the scan gives up, since a cheaper assignment is known.
+    pub ceiling: u64,
 }
 
 impl<'a> Problem<'a> {
     /// A problem with no wish for VCC and no stress.
     pub fn plain(analysis: &'a Analysis, webs: &'a Webs, bank: &'a Bank, room: &'a Room, comfort: &'a Comfort) -> Self {
-        Self { analysis, webs, bank, room, wants_vcc: &[], comfort, rough: false }
+        Self { analysis, webs, bank, room, wants_vcc: &[], comfort, rough: false, ceiling: u64::MAX }
     }
 }
 
@@ -197,6 +199,9 @@ impl Scan<'_> {
         }
         if matches!(kind, OpKind::Call(_)) || !self.try_in_place(op) {
             self.arrange(op)?;
+            if self.out.cost > self.problem.ceiling {
+                return Err(Stuck(op));
+            }
             self.release(op, |cell| cell.dies());
             for index in program.access_range(op) {
                 self.put_results(&program.accesses[index], self.out.accesses[index]);
