@@ -22,23 +22,23 @@
 pub use amdgpu_opcodes as isa;
 pub use amdgpu_regs as regs;
 
-pub mod calls;
 pub mod builder;
+pub mod calls;
 pub mod cfg;
-pub mod clean_up;
 pub mod check;
+pub mod clean_up;
 mod error;
-pub mod frames;
 pub mod explain;
+pub mod frames;
 pub mod generic;
 pub mod ir;
 mod known_copies;
+pub mod leave_ssa;
+pub mod legalize;
 pub mod limits;
 pub mod live_regs;
 pub mod lower_copies;
 pub mod lower_late_branches;
-pub mod legalize;
-pub mod leave_ssa;
 pub mod mir;
 pub mod options;
 pub mod parallel_copy;

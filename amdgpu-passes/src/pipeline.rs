@@ -54,7 +54,8 @@ pub fn lower(module: &mut Module, options: &Options) -> Result<Report> {
             report.seconds.check += start.elapsed().as_secs_f64();
         }
         level.sort_unstable();
-        let functions = module.functions.iter_mut().enumerate().filter(|(index, _)| level.binary_search(index).is_ok());
+        let functions =
+            module.functions.iter_mut().enumerate().filter(|(index, _)| level.binary_search(index).is_ok());
         let lowered = lower_functions(functions.map(|(_, function)| function).collect(), options);
         for (index, lowered) in level.into_iter().zip(lowered) {
             report.functions[index] = lowered?;

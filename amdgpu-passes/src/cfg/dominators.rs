@@ -65,7 +65,11 @@ impl Dominators {
     /// Computes the tree.
     pub fn new(cfg: &Cfg) -> Self {
         let preds = |node: u32| cfg.preds(cfg.order[node as usize]).iter().map(|pred| cfg.rank[pred.index()]);
-        Self { tree: DominatorTree::new(cfg.order.len(), preds), order: cfg.order.clone(), rank: cfg.rank.clone() }
+        Self {
+            tree: DominatorTree::new(cfg.order.len(), preds),
+            order: cfg.order.clone(),
+            rank: cfg.rank.clone(),
+        }
     }
 
     fn rank(&self, block: Block) -> Option<u32> {
@@ -80,6 +84,8 @@ impl Dominators {
 
     /// Whether every path from the entry to `block` passes `dominator`. A block dominates itself.
     pub fn dominates(&self, dominator: Block, block: Block) -> bool {
-        self.rank(dominator).zip(self.rank(block)).is_some_and(|(outer, inner)| self.tree.dominates(outer, inner))
+        self.rank(dominator)
+            .zip(self.rank(block))
+            .is_some_and(|(outer, inner)| self.tree.dominates(outer, inner))
     }
 }

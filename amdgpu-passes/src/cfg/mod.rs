@@ -25,7 +25,8 @@ impl Cfg {
         let count = function.blocks.len();
         let mut rank = vec![UNREACHED; count];
         let mut order = Vec::with_capacity(count);
-        let mut stack: Vec<(Block, usize)> = function.layout.first().map(|&entry| (entry, 0)).into_iter().collect();
+        let mut stack: Vec<(Block, usize)> =
+            function.layout.first().map(|&entry| (entry, 0)).into_iter().collect();
         if let Some(&(entry, _)) = stack.first() {
             rank[entry.index()] = 0;
         }

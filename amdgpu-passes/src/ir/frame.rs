@@ -72,6 +72,11 @@ impl Frame {
     /// Adds a spill slot of `dwords` dwords.
     pub fn new_spill_slot(&mut self, dwords: u32) -> Slot {
         self.max_align = self.max_align.max(4);
-        self.objects.push(StackObject { kind: SlotKind::Spill, size: 4 * dwords, align: 4, ..StackObject::default() })
+        self.objects.push(StackObject {
+            kind: SlotKind::Spill,
+            size: 4 * dwords,
+            align: 4,
+            ..StackObject::default()
+        })
     }
 }

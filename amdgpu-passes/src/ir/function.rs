@@ -1,6 +1,8 @@
 //! Functions, their blocks and their virtual registers.
 
-use super::{AnyReg, Attributes, Block, CustomMask, Frame, Inst, InstData, MachineInfo, Operand, Text, TextPool, VReg};
+use super::{
+    AnyReg, Attributes, Block, CustomMask, Frame, Inst, InstData, MachineInfo, Operand, Text, TextPool, VReg,
+};
 use crate::Error;
 use amdgpu_opcodes::Flags;
 use amdgpu_regs::{Bank, ClassId, Reg, RegSet, Target};

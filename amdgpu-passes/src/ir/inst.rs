@@ -146,7 +146,10 @@ impl Function {
 
     /// Whether `inst` only carries debug information.
     pub fn is_debug(&self, inst: Inst) -> bool {
-        matches!(self.opcode(inst), op::DBG_VALUE | op::DBG_VALUE_LIST | op::DBG_LABEL | op::DBG_INSTR_REF | op::DBG_PHI)
+        matches!(
+            self.opcode(inst),
+            op::DBG_VALUE | op::DBG_VALUE_LIST | op::DBG_LABEL | op::DBG_INSTR_REF | op::DBG_PHI
+        )
     }
 
     /// The operands of `inst`: explicit definitions, other explicit operands, then implicit ones.
@@ -166,12 +169,14 @@ impl Function {
 
     /// Whether `inst` reads a part of the physical register `reg`.
     pub fn reads(&self, inst: Inst, reg: Reg) -> bool {
-        self.reg_operands(inst).any(|operand| operand.reads() && operand.phys().is_some_and(|r| r.overlaps(reg)))
+        self.reg_operands(inst)
+            .any(|operand| operand.reads() && operand.phys().is_some_and(|r| r.overlaps(reg)))
     }
 
     /// Whether an operand of `inst` writes a part of the physical register `reg`. Call masks don't count.
     pub fn writes(&self, inst: Inst, reg: Reg) -> bool {
-        self.reg_operands(inst).any(|operand| operand.is_def() && operand.phys().is_some_and(|r| r.overlaps(reg)))
+        self.reg_operands(inst)
+            .any(|operand| operand.is_def() && operand.phys().is_some_and(|r| r.overlaps(reg)))
     }
 
     /// Replaces all operands of `inst`.

@@ -154,7 +154,11 @@ impl Bank {
 
     /// The sub-register index of `len` places from `offset` on, in a register of `whole` places.
     pub fn sub_reg(&self, offset: u16, len: u16, whole: u16) -> SubReg {
-        if len == whole { SubReg::WHOLE } else { SubReg::from_halves(self.halves_in(offset), self.halves_in(len)) }
+        if len == whole {
+            SubReg::WHOLE
+        } else {
+            SubReg::from_halves(self.halves_in(offset), self.halves_in(len))
+        }
     }
 
     /// The register that starts `skip` halves into `place`.
@@ -201,14 +205,20 @@ impl Bank {
             return Some(Starts::ANYWHERE);
         }
         let class = target.class(class);
-        let vcc = self.vcc.is_some() && class.contains(if class.dwords() == 1 { Reg::VCC_LO } else { Reg::VCC });
+        let vcc =
+            self.vcc.is_some() && class.contains(if class.dwords() == 1 { Reg::VCC_LO } else { Reg::VCC });
         let starts = class.starts(self.file())?;
         let scale = self.per_dword as i16;
         let (first, last) = (starts.first as i16 * scale, starts.last as i16 * scale);
         let len = self.places_for(class.halves()) as i16;
         Some(match class.halves() {
             1 => Starts { first, last: (last + scale - 1).min(self.end as i16 - 1), step: 1, vcc },
-            _ => Starts { first, last: last.min(self.end as i16 - len), step: starts.step as u8 * scale as u8, vcc },
+            _ => Starts {
+                first,
+                last: last.min(self.end as i16 - len),
+                step: starts.step as u8 * scale as u8,
+                vcc,
+            },
         })
     }
 

@@ -4,8 +4,8 @@ use super::files::Capacity;
 use crate::Result;
 use crate::ir::Function;
 use crate::limits::Limits;
-use crate::report::PerFile;
 use crate::options::{Options, Stress};
+use crate::report::PerFile;
 use amdgpu_regs::{File, Reg, RegSet};
 use smallvec::SmallVec;
 
@@ -30,17 +30,26 @@ impl Budget {
     pub fn new(function: &Function, options: &Options) -> Result<Self> {
         let limits = Limits::of(function).with_dynamic_lds(options.dynamic_lds);
         let waves = options.occupancy.map(|waves| u16::try_from(waves).unwrap_or(u16::MAX));
-        if let Some(waves) = waves.filter(|&waves| function.info.is_entry_function && (waves == 0 || waves > limits.max_occupancy())) {
+        if let Some(waves) = waves.filter(|&waves| {
+            function.info.is_entry_function && (waves == 0 || waves > limits.max_occupancy())
+        }) {
             let most = limits.max_occupancy();
             let obstacle = match most {
-                _ if most == function.target.hardware().max_waves || waves == 0 => format!("{} holds", function.target.name()),
+                _ if most == function.target.hardware().max_waves || waves == 0 => {
+                    format!("{} holds", function.target.name())
+                }
                 _ if most == limits.lds_waves().max => {
-                    let (lds, group) = (function.info.lds_size.saturating_add(options.dynamic_lds), limits.work_group_size().1);
+                    let (lds, group) = (
+                        function.info.lds_size.saturating_add(options.dynamic_lds),
+                        limits.work_group_size().1,
+                    );
                     format!("work-groups of up to {group} items with {lds} bytes of LDS allow")
                 }
                 _ => "its amdgpu-waves-per-eu attribute allows".into(),
             };
-            return Err(function.error(format_args!("an occupancy of {waves} is out of reach: {obstacle} 1 to {most} waves")));
+            return Err(function.error(format_args!(
+                "an occupancy of {waves} is out of reach: {obstacle} 1 to {most} waves"
+            )));
         }
         let mut budget = Self {
             waves,
@@ -59,15 +68,28 @@ impl Budget {
     fn split(&mut self, agprs: u16) {
         self.limits = self.limits.clone().with_agprs(agprs);
         self.usable = RegSet::of(&[Reg::VCC]);
-        let mut most = PerFile { sgprs: self.limits.max_sgprs, vgprs: self.limits.max_vgprs, agprs: self.limits.max_agprs };
+        let mut most = PerFile {
+            sgprs: self.limits.max_sgprs,
+            vgprs: self.limits.max_vgprs,
+            agprs: self.limits.max_agprs,
+        };
         if let Some(waves) = self.waves {
             let total = self.limits.vector_budget(waves);
             let set_aside = if self.unified { agprs.min(most.agprs) } else { 0 };
             most.sgprs = self.limits.sgpr_budget(waves);
-            most.vgprs = most.vgprs.min(if set_aside > 0 { total.saturating_sub(set_aside) & !3 } else { total });
-            most.agprs = most.agprs.min(if self.unified { total.saturating_sub(most.vgprs.next_multiple_of(4)) } else { total });
+            most.vgprs =
+                most.vgprs.min(if set_aside > 0 { total.saturating_sub(set_aside) & !3 } else { total });
+            most.agprs = most.agprs.min(if self.unified {
+                total.saturating_sub(most.vgprs.next_multiple_of(4))
+            } else {
+                total
+            });
         }
-        for (file, stressed) in [(File::Sgpr, self.stress.sgprs), (File::Vgpr, self.stress.vgprs), (File::Agpr, self.stress.agprs)] {
+        for (file, stressed) in [
+            (File::Sgpr, self.stress.sgprs),
+            (File::Vgpr, self.stress.vgprs),
+            (File::Agpr, self.stress.agprs),
+        ] {
             self.usable.insert_range(file, 0..most.of(file).min(stressed.unwrap_or(u16::MAX)));
         }
         self.usable -= self.limits.reserved;
@@ -76,7 +98,9 @@ impl Budget {
     /// Sets AGPRs aside for a function that needs `floor`. If both files can't have theirs, they share the shortfall.
     pub fn make_room_for_agprs(&mut self, floor: PerFile, widest: u16) {
         if floor.agprs > self.usable.end(File::Agpr) {
-            let share = u32::from(self.limits.vector_budget(self.waves.unwrap_or(1))) * u32::from(floor.agprs) / (u32::from(floor.agprs) + u32::from(floor.vgprs));
+            let share = u32::from(self.limits.vector_budget(self.waves.unwrap_or(1)))
+                * u32::from(floor.agprs)
+                / (u32::from(floor.agprs) + u32::from(floor.vgprs));
             self.split(floor.agprs.min((share as u16).max(widest)));
         }
     }
@@ -98,7 +122,11 @@ impl Budget {
     }
 
     pub fn capacity(&self) -> Capacity {
-        Capacity { vgprs: self.usable.count(File::Vgpr).into(), agprs: self.usable.count(File::Agpr).into(), unified: self.unified }
+        Capacity {
+            vgprs: self.usable.count(File::Vgpr).into(),
+            agprs: self.usable.count(File::Agpr).into(),
+            unified: self.unified,
+        }
     }
 
     pub fn occupancy(&self, registers: PerFile) -> u32 {
@@ -108,7 +136,9 @@ impl Budget {
     /// Fails if `registers` miss the occupancy that the caller has asked for.
     pub fn check_occupancy(&self, function: &Function, registers: PerFile) -> Result<()> {
         match self.waves.filter(|&waves| self.is_entry && self.occupancy(registers) < waves.into()) {
-            Some(waves) => Err(function.error(format_args!("an occupancy of {waves} is out of reach: the code itself names higher registers"))),
+            Some(waves) => Err(function.error(format_args!(
+                "an occupancy of {waves} is out of reach: the code itself names higher registers"
+            ))),
             None => Ok(()),
         }
     }
@@ -127,7 +157,8 @@ impl Budget {
                 _ => vectors,
             }
         };
-        let mut steps: SmallVec<_> = (1..=best).rev().map(budget).filter(|&budget| budget < most).chain([most]).collect();
+        let mut steps: SmallVec<_> =
+            (1..=best).rev().map(budget).filter(|&budget| budget < most).chain([most]).collect();
         steps.dedup();
         steps
     }

@@ -32,7 +32,11 @@ pub struct Definitions {
 
 /// The dwords that `operand` names.
 pub fn dwords_of(function: &Function, operand: RegOperand, vreg: VReg) -> Range<u16> {
-    if operand.sub.is_whole() { 0..width(function, vreg) } else { operand.sub.channel()..operand.sub.channel() + operand.sub.dwords() }
+    if operand.sub.is_whole() {
+        0..width(function, vreg)
+    } else {
+        operand.sub.channel()..operand.sub.channel() + operand.sub.dwords()
+    }
 }
 
 fn width(function: &Function, vreg: VReg) -> u16 {
@@ -78,6 +82,10 @@ impl Definitions {
     #[inline]
     pub fn only(&self, vreg: VReg, dword: u16) -> Option<Definition> {
         let start = *self.starts.get(vreg.index()).filter(|&&start| start != 0)?;
-        if let Writes::Once(definition) = self.dwords.get(start as usize + usize::from(dword))? { Some(*definition) } else { None }
+        if let Writes::Once(definition) = self.dwords.get(start as usize + usize::from(dword))? {
+            Some(*definition)
+        } else {
+            None
+        }
     }
 }

@@ -66,7 +66,10 @@ impl Edits {
             function[block].insts = insts;
             for index in (0..function[block].succs.len()).filter(|_| !after.is_empty()) {
                 let to = function[block].succs[index].to;
-                let insts = after.iter().map(|insert| if index == 0 { insert.3 } else { function.clone_inst(insert.3) }).collect();
+                let insts = after
+                    .iter()
+                    .map(|insert| if index == 0 { insert.3 } else { function.clone_inst(insert.3) })
+                    .collect();
                 self.edges.push(EdgeCode { from: block, to, insts, live_ins: function[to].live_ins.clone() });
             }
         }
@@ -90,18 +93,26 @@ impl Edits {
 fn split_edge(function: &mut Function, code: &EdgeCode, next: Option<Block>) {
     let last = function[code.from].insts.iter().rfind(|&&inst| !function.is_debug(inst));
     let falls_through = last.is_none_or(|&inst| !function.opcode(inst).has(Flags::BARRIER));
-    if let Some(next) = next.filter(|&next| falls_through && function[code.from].succs.iter().any(|edge| edge.to == next)) {
+    if let Some(next) =
+        next.filter(|&next| falls_through && function[code.from].succs.iter().any(|edge| edge.to == next))
+    {
         let jump = function.build(op::S_BRANCH, &[Operand::Block(next)]);
         function[code.from].insts.push(jump);
     }
     let mut insts = code.insts.clone();
     insts.push(function.build(op::S_BRANCH, &[Operand::Block(code.to)]));
     let succs = vec![Edge { to: code.to, probability: Some(1 << 31) }];
-    let middle = function.blocks.push(BlockData { insts, succs, live_ins: code.live_ins.clone(), ..BlockData::default() });
+    let middle = function.blocks.push(BlockData {
+        insts,
+        succs,
+        live_ins: code.live_ins.clone(),
+        ..BlockData::default()
+    });
     function.layout.push(middle);
     for position in function.first_terminator(code.from)..function[code.from].insts.len() {
         let inst = function[code.from].insts[position];
-        let targets = function.operands_mut(inst).iter_mut().filter(|operand| **operand == Operand::Block(code.to));
+        let targets =
+            function.operands_mut(inst).iter_mut().filter(|operand| **operand == Operand::Block(code.to));
         targets.for_each(|operand| *operand = Operand::Block(middle));
     }
     function[code.from].succs.iter_mut().filter(|edge| edge.to == code.to).for_each(|edge| edge.to = middle);

@@ -52,7 +52,8 @@ pub fn choose_files(
 ) -> Result<Edits> {
     let mut leaders = Groups::new(function.vregs.len());
     for inst in function.all_insts() {
-        let linked = linked_operands(function.opcode(inst)).filter_map(|index| function.operands(inst).get(index)?.virt());
+        let linked = linked_operands(function.opcode(inst))
+            .filter_map(|index| function.operands(inst).get(index)?.virt());
         linked.reduce(|first, other| (leaders.join(first.as_u32(), other.as_u32()), first).1);
     }
     let group_of: Vec<u32> = (0..function.vregs.len() as u32).map(|vreg| leaders.leader(vreg)).collect();
@@ -60,9 +61,12 @@ pub fn choose_files(
     // An accumulator that leaves no VGPRs for the other operands can't be there, whatever that saves.
     for inst in function.all_insts().filter(|&inst| function.opcode(inst).is(Encoding::MAI)) {
         let operands = function.reg_operands(inst).filter(|operand| operand.tied_def.is_none());
-        let needs: u32 = operands.filter_map(|operand| Some(u32::from(dwords(function, operand, operand.virt()?)))).sum();
+        let needs: u32 =
+            operands.filter_map(|operand| Some(u32::from(dwords(function, operand, operand.virt()?)))).sum();
         let result = function.operands(inst).first().and_then(|result| result.virt());
-        if let Some(vreg) = result.filter(|&vreg| needs > capacity.vgprs && homes.of(vreg) == Home::Accumulator) {
+        if let Some(vreg) =
+            result.filter(|&vreg| needs > capacity.vgprs && homes.of(vreg) == Home::Accumulator)
+        {
             let group = &mut groups[group_of[vreg.index()] as usize];
             (group.file, group.settled) = (AGPR, true);
         }
@@ -107,7 +111,8 @@ fn form_for(function: &Function, opcode: Opcode, file: usize) -> Opcode {
 
 /// Whether the move `inst` could write its constant to an AGPR as well.
 fn is_inline_move(function: &Function, inst: Inst) -> bool {
-    function.opcode(inst) == op::V_MOV_B32_e32 && matches!(function.operands(inst), [_, Operand::Imm(-16..=64), _])
+    function.opcode(inst) == op::V_MOV_B32_e32
+        && matches!(function.operands(inst), [_, Operand::Imm(-16..=64), _])
 }
 
 /// Whether operand `index` of `inst`, which names `vreg`, can be in `file`.
@@ -123,7 +128,9 @@ fn accepts(function: &Function, inst: Inst, index: usize, vreg: VReg, file: usiz
         _ if opcode.is(Encoding::MAI) && linked.any(|linked| linked == index) => {
             class_in(form_for(function, opcode, file)).is_some_and(|class| has_file(target.class(class)))
         }
-        _ => class_in(opcode).or(function.vregs[vreg].class).is_some_and(|class| has_file(target.class(class))),
+        _ => {
+            class_in(opcode).or(function.vregs[vreg].class).is_some_and(|class| has_file(target.class(class)))
+        }
     }
 }
 
@@ -133,7 +140,12 @@ fn dwords(function: &Function, operand: RegOperand, vreg: VReg) -> u16 {
 }
 
 /// Finds each group's refusals and its first file, and lists the copies between groups with their weights.
-fn weigh(function: &Function, homes: &Homes, order: &BlockOrder, group_of: &[u32]) -> (Vec<Group>, Lists<(u32, u64)>) {
+fn weigh(
+    function: &Function,
+    homes: &Homes,
+    order: &BlockOrder,
+    group_of: &[u32],
+) -> (Vec<Group>, Lists<(u32, u64)>) {
     let mut groups = vec![Group::default(); group_of.len()];
     let mut copies = Vec::new();
     for &block in &order.blocks {
@@ -141,26 +153,45 @@ fn weigh(function: &Function, homes: &Homes, order: &BlockOrder, group_of: &[u32
         let (tail, mut strict) = (function.first_terminator(block), false);
         for (position, &inst) in function[block].insts.iter().enumerate() {
             let opcode = function.opcode(inst);
-            strict = matches!(opcode, op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM) || strict && !matches!(opcode, op::EXIT_STRICT_WWM | op::EXIT_STRICT_WQM);
-            let takes_no_copy = strict || position >= tail || function[inst].flags.contains(crate::ir::InstFlags::BUNDLED);
+            strict = matches!(opcode, op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM)
+                || strict && !matches!(opcode, op::EXIT_STRICT_WWM | op::EXIT_STRICT_WQM);
+            let takes_no_copy =
+                strict || position >= tail || function[inst].flags.contains(crate::ir::InstFlags::BUNDLED);
             for (index, operand) in function.operands(inst).iter().enumerate() {
-                let Some((operand, vreg)) = operand.reg().and_then(|reg| Some((reg, reg.virt().filter(|&vreg| is_vector(homes, vreg))?))) else {
+                let Some((operand, vreg)) = operand
+                    .reg()
+                    .and_then(|reg| Some((reg, reg.virt().filter(|&vreg| is_vector(homes, vreg))?)))
+                else {
                     continue;
                 };
                 let group = &mut groups[group_of[vreg.index()] as usize];
                 let cost = weight * u64::from(dwords(function, operand, vreg));
-                for file in [VGPR, AGPR].into_iter().filter(|&file| !accepts(function, inst, index, vreg, file)) {
+                for file in
+                    [VGPR, AGPR].into_iter().filter(|&file| !accepts(function, inst, index, vreg, file))
+                {
                     group.refusals[file] += cost;
                     // A copy serves neither inactive lanes nor an operand that is bound to others by its position.
                     let is_cross_lane = cross_lane_operands(function, inst) >> index.min(63) & 1 != 0;
-                    if takes_no_copy || is_cross_lane && !opcode.is(Encoding::MAI) || operand.is_implicit() || operand.sub.halves() == 1 || opcode == op::INLINEASM {
-                        (group.file, group.settled) = (usize::from(homes.of(vreg) == Home::Accumulator), true);
+                    if takes_no_copy
+                        || is_cross_lane && !opcode.is(Encoding::MAI)
+                        || operand.is_implicit()
+                        || operand.sub.halves() == 1
+                        || opcode == op::INLINEASM
+                    {
+                        (group.file, group.settled) =
+                            (usize::from(homes.of(vreg) == Home::Accumulator), true);
                     }
                 }
-                if let (op::COPY, Some(other)) = (opcode, function.operands(inst).get(index ^ 1).and_then(|other| other.reg())) {
+                if let (op::COPY, Some(other)) =
+                    (opcode, function.operands(inst).get(index ^ 1).and_then(|other| other.reg()))
+                {
                     match (other.virt(), other.phys()) {
-                        (Some(other), _) if is_vector(homes, other) => copies.push((group_of[vreg.index()], (group_of[other.index()], cost))),
-                        (_, Some(reg)) if reg.is_vector() => group.refusals[usize::from(reg.is_vgpr())] += cost,
+                        (Some(other), _) if is_vector(homes, other) => {
+                            copies.push((group_of[vreg.index()], (group_of[other.index()], cost)))
+                        }
+                        (_, Some(reg)) if reg.is_vector() => {
+                            group.refusals[usize::from(reg.is_vgpr())] += cost
+                        }
                         _ => {}
                     }
                 }
@@ -173,7 +204,10 @@ fn weigh(function: &Function, homes: &Homes, order: &BlockOrder, group_of: &[u32
 
 /// What `file` costs the group `id`, with the others where they are.
 fn cost(groups: &[Group], copies: &Lists<(u32, u64)>, id: usize, file: usize) -> u64 {
-    let apart = copies.of(id as u32).iter().filter(|&&(other, _)| other as usize != id && groups[other as usize].file != file);
+    let apart = copies
+        .of(id as u32)
+        .iter()
+        .filter(|&&(other, _)| other as usize != id && groups[other as usize].file != file);
     groups[id].refusals[file] + apart.map(|&(_, weight)| weight).sum::<u64>()
 }
 
@@ -207,8 +241,17 @@ fn relieve_vgprs(
     copies: &Lists<(u32, u64)>,
 ) -> Result<()> {
     let mut as_one = homes.clone();
-    function.vregs.keys().filter(|&vreg| is_vector(homes, vreg)).for_each(|vreg| as_one.set(vreg, Home::Scratch));
-    let Analysis { flow, program, live, .. } = Analysis::new(function, &as_one, &Bank::storage(Home::Scratch, false), Flow::of_wave(function, order))?;
+    function
+        .vregs
+        .keys()
+        .filter(|&vreg| is_vector(homes, vreg))
+        .for_each(|vreg| as_one.set(vreg, Home::Scratch));
+    let Analysis { flow, program, live, .. } = Analysis::new(
+        function,
+        &as_one,
+        &Bank::storage(Home::Scratch, false),
+        Flow::of_wave(function, order),
+    )?;
     let mut lives = Vec::new();
     let mut changes = [vec![0i32; program.len() + 1], vec![0i32; program.len() + 1]];
     let mut widths = vec![0u16; groups.len()];
@@ -225,12 +268,18 @@ fn relieve_vgprs(
     let lives = Lists::group(groups.len(), &lives);
     // How far each file is above its capacity at each moment.
     let [mut vgprs, mut agprs] = [(VGPR, capacity.vgprs), (AGPR, capacity.agprs)].map(|(file, limit)| {
-        changes[file].iter().scan(-(limit as i32), |sum, change| Some((*sum += change, *sum as i16).1)).collect::<Vec<i16>>()
+        changes[file]
+            .iter()
+            .scan(-(limit as i32), |sum, change| Some((*sum += change, *sum as i16).1))
+            .collect::<Vec<i16>>()
     });
-    let weights: Vec<u32> = (0..).zip(&flow.nodes).flat_map(|(id, node)| program.ops_of(id).map(|_| node.weight)).collect();
+    let weights: Vec<u32> =
+        (0..).zip(&flow.nodes).flat_map(|(id, node)| program.ops_of(id).map(|_| node.weight)).collect();
     let mut candidates = Vec::new();
     for id in (0..groups.len()).filter(|&id| groups[id].file == VGPR && !groups[id].settled) {
-        let overflows = |&(start, end): &(usize, usize)| vgprs[start..end].iter().filter(|&&excess| excess > 0).count() as u64;
+        let overflows = |&(start, end): &(usize, usize)| {
+            vgprs[start..end].iter().filter(|&&excess| excess > 0).count() as u64
+        };
         let relief: u64 = lives.of(id as u32).iter().map(overflows).sum();
         let price = cost(groups, copies, id, AGPR).saturating_sub(cost(groups, copies, id, VGPR));
         if relief > 0 {
@@ -241,14 +290,21 @@ fn relieve_vgprs(
     for (.., id) in candidates {
         let lives = lives.of(id as u32);
         let hottest = |&(start, end): &(usize, usize)| {
-            vgprs[start..end].iter().zip(&weights[start..end]).map(|(&excess, &weight)| if excess > 0 { weight } else { 0 }).max()
+            vgprs[start..end]
+                .iter()
+                .zip(&weights[start..end])
+                .map(|(&excess, &weight)| if excess > 0 { weight } else { 0 })
+                .max()
         };
         // The alternative is to spill it where the file overflows: a copy out and a copy back.
-        let spill = 2 * u64::from(widths[id]) * u64::from(lives.iter().filter_map(hottest).max().unwrap_or(0));
+        let spill =
+            2 * u64::from(widths[id]) * u64::from(lives.iter().filter_map(hottest).max().unwrap_or(0));
         if cost(groups, copies, id, AGPR) >= cost(groups, copies, id, VGPR) + spill || spill == 0 {
             continue;
         }
-        let add = |profile: &mut [i16], step: i16| lives.iter().for_each(|&(start, end)| profile[start..end].iter_mut().for_each(|sum| *sum += step));
+        let add = |profile: &mut [i16], step: i16| {
+            lives.iter().for_each(|&(start, end)| profile[start..end].iter_mut().for_each(|sum| *sum += step))
+        };
         add(&mut agprs, 1);
         if lives.iter().any(|&(start, end)| agprs[start..end].iter().any(|&excess| excess > 0)) {
             add(&mut agprs, -1);
@@ -282,18 +338,30 @@ fn legalize_operands(function: &mut Function, homes: &mut Homes, notes: &mut Not
         for position in 0..function[block].insts.len() {
             let inst = function[block].insts[position];
             let file_of = |function: &Function, homes: &Homes, index: usize| {
-                let vreg = function.operands(inst).get(index)?.virt().filter(|&vreg| is_vector(homes, vreg))?;
+                let vreg =
+                    function.operands(inst).get(index)?.virt().filter(|&vreg| is_vector(homes, vreg))?;
                 Some((vreg, usize::from(homes.of(vreg) == Home::Accumulator)))
             };
             let mut stand_ins: smallvec::SmallVec<[(VReg, SubReg, VReg); 4]> = smallvec::SmallVec::new();
             for index in 0..function.operands(inst).len() {
-                let (Some((vreg, file)), Some(operand)) = (file_of(function, homes, index), function.operands(inst)[index].reg()) else { continue };
+                let (Some((vreg, file)), Some(operand)) =
+                    (file_of(function, homes, index), function.operands(inst)[index].reg())
+                else {
+                    continue;
+                };
                 if accepts(function, inst, index, vreg, file) {
                     continue;
                 }
                 let dwords = dwords(function, operand, vreg);
-                let known = stand_ins.iter().find(|known| (known.0, known.1) == (vreg, operand.sub)).map(|known| known.2);
-                let class = if file == AGPR { function.target.vgpr_class(32 * dwords) } else { function.target.agpr_class(32 * dwords) };
+                let known = stand_ins
+                    .iter()
+                    .find(|known| (known.0, known.1) == (vreg, operand.sub))
+                    .map(|known| known.2);
+                let class = if file == AGPR {
+                    function.target.vgpr_class(32 * dwords)
+                } else {
+                    function.target.agpr_class(32 * dwords)
+                };
                 let Some(class) = class else { continue };
                 let home = if file == AGPR { Home::Vector } else { Home::Accumulator };
                 let stand_in = known.unwrap_or_else(|| homes.new_vreg(function, class, home));
@@ -306,14 +374,22 @@ fn legalize_operands(function: &mut Function, homes: &mut Homes, notes: &mut Not
                         true => (part(far), part(near), position + 1, Turn::AfterPrevious),
                         false => (part(near), part(far), position, Turn::Load),
                     };
-                    to.flags = RegFlags::DEF | if dword == 0 { operand.flags & RegFlags::UNDEF } else { RegFlags::empty() };
+                    to.flags = RegFlags::DEF
+                        | if dword == 0 { operand.flags & RegFlags::UNDEF } else { RegFlags::empty() };
                     let copy = function.build_for(inst, op::COPY, &[Operand::Reg(to), Operand::Reg(from)]);
                     edits.insert(block, at as u32, turn, copy);
                     let what = if operand.is_def() { What::Store } else { What::Load };
-                    notes.push(Note { inst: copy, what, cause: Cause::Pressure(0), trigger: Some(inst), part: Some((vreg, operand.sub.channel() + dword)) });
+                    notes.push(Note {
+                        inst: copy,
+                        what,
+                        cause: Cause::Pressure(0),
+                        trigger: Some(inst),
+                        part: Some((vreg, operand.sub.channel() + dword)),
+                    });
                 }
                 let flags = if operand.is_def() { operand.flags - RegFlags::UNDEF } else { operand.flags };
-                function.operands_mut(inst)[index] = Operand::Reg(RegOperand { reg: stand_in.into(), sub: SubReg::WHOLE, flags, ..operand });
+                function.operands_mut(inst)[index] =
+                    Operand::Reg(RegOperand { reg: stand_in.into(), sub: SubReg::WHOLE, flags, ..operand });
             }
             if let Some((_, file)) = file_of(function, homes, 0) {
                 if function.opcode(inst).is(Encoding::MAI) {

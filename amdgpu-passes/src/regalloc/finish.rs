@@ -7,7 +7,8 @@ use amdgpu_opcodes::op;
 use amdgpu_regs::{Feature, File, Reg};
 
 pub fn finish(function: &mut Function) {
-    let wide_vector_moves = function.target.has(Feature::GFX90A_INSTS) || function.target.has(Feature::GFX1250_INSTS);
+    let wide_vector_moves =
+        function.target.has(Feature::GFX90A_INSTS) || function.target.has(Feature::GFX1250_INSTS);
     for index in 0..function.layout.len() {
         let block = function.layout[index];
         let mut insts = std::mem::take(&mut function[block].insts);
@@ -18,7 +19,12 @@ pub fn finish(function: &mut Function) {
                 continue;
             }
             if function.opcode(inst) == op::COPY {
-                if function.operands(inst).get(1).and_then(|from| from.reg()).is_some_and(|from| !from.reads()) {
+                if function
+                    .operands(inst)
+                    .get(1)
+                    .and_then(|from| from.reg())
+                    .is_some_and(|from| !from.reads())
+                {
                     undefine(function, inst);
                 } else if kept > 0 && join_copies(function, insts[kept - 1], inst, wide_vector_moves) {
                     continue;
@@ -35,7 +41,8 @@ pub fn finish(function: &mut Function) {
     }
     function.vregs.clear();
     function.live_ins.iter_mut().for_each(|(_, vreg)| *vreg = None);
-    function.properties = function.properties - Properties::IS_SSA | Properties::NO_VREGS | Properties::NO_PHIS;
+    function.properties =
+        function.properties - Properties::IS_SSA | Properties::NO_VREGS | Properties::NO_PHIS;
 }
 
 /// The aligned pair that `a` and `b` are, in either order.
@@ -55,20 +62,24 @@ fn join_constants(function: &mut Function, first: Inst, second: Inst, wide_vecto
     let facts = |inst: Inst| function.operands(inst)[0].phys().zip(constant_dword(function, inst, 0)?.imm());
     let (Some(a), Some(b)) = (facts(first), facts(second)) else { return false };
     let (low, high) = if a.0.index() < b.0.index() { (a.1, b.1) } else { (b.1, a.1) };
-    let both = pair(a.0, b.0).filter(|both| both.file() != File::Special && (-16..=64).contains(&low) && high == low >> 32);
+    let both = pair(a.0, b.0)
+        .filter(|both| both.file() != File::Special && (-16..=64).contains(&low) && high == low >> 32);
     both.inspect(|&both| function.rebuild(first, opcode, &[Operand::def(both), Operand::Imm(low)])).is_some()
 }
 
 fn dword_copy(function: &Function, inst: Inst) -> Option<(Reg, Reg)> {
     let [to, from, rest @ ..] = function.operands(inst) else { return None };
     let (to, from) = (to.phys()?, from.phys()?);
-    let plain = function.opcode(inst) == op::COPY && rest.iter().all(|operand| operand.reg().is_some_and(|reg| !reg.is_def()));
+    let plain = function.opcode(inst) == op::COPY
+        && rest.iter().all(|operand| operand.reg().is_some_and(|reg| !reg.is_def()));
     (plain && to.halves() == 2 && from.halves() == 2).then_some((to, from))
 }
 
 /// Widens the copy `first` to do the work of `second` too, if one 64-bit move can.
 fn join_copies(function: &mut Function, first: Inst, second: Inst, wide_vector_moves: bool) -> bool {
-    let (Some(a), Some(b)) = (dword_copy(function, first), dword_copy(function, second)) else { return false };
+    let (Some(a), Some(b)) = (dword_copy(function, first), dword_copy(function, second)) else {
+        return false;
+    };
     let (Some(to), Some(from)) = (pair(a.0, b.0), pair(a.1, b.1)) else { return false };
     let exists = match (to.file(), from.file()) {
         (File::Sgpr, File::Sgpr) => true,
@@ -78,7 +89,8 @@ fn join_copies(function: &mut Function, first: Inst, second: Inst, wide_vector_m
     if !exists || a.0.index() % 2 != a.1.index() % 2 {
         return false;
     }
-    for (operand, reg) in function.operands_mut(first).iter_mut().filter_map(Operand::reg_mut).zip([to, from]) {
+    for (operand, reg) in function.operands_mut(first).iter_mut().filter_map(Operand::reg_mut).zip([to, from])
+    {
         (operand.reg, operand.flags) = (AnyReg::Phys(reg), operand.flags & RegFlags::DEF);
     }
     true

@@ -11,18 +11,36 @@ use crate::ir::{Function, Operand, VReg};
 use rustc_hash::FxHashMap;
 
 /// Returns whether anything has changed. The copies are left dead. `is_named` tells the registers to leave alone.
-pub fn forward_copies(function: &mut Function, bank: &Bank, analysis: &Analysis, is_named: impl Fn(VReg) -> bool) -> bool {
+pub fn forward_copies(
+    function: &mut Function,
+    bank: &Bank,
+    analysis: &Analysis,
+    is_named: impl Fn(VReg) -> bool,
+) -> bool {
     let Analysis { flow, program, live, .. } = analysis;
     let mut copies = Vec::new();
     for op in (0..program.len() as OpId).filter(|&op| program.ops[op as usize].kind == OpKind::Copy) {
         let [to, from] = program.accesses_of(op) else { continue };
         let (result, source) = (program.cells_of(to)[0], program.cells_of(from)[0]);
-        if to.is_fixed() || from.is_fixed() || to.len != 1 || bank.per_dword != 1 || !source.is_read() || !source.lives_on() {
+        if to.is_fixed()
+            || from.is_fixed()
+            || to.len != 1
+            || bank.per_dword != 1
+            || !source.is_read()
+            || !source.lives_on()
+        {
             continue;
         }
         let (value, origin) = (&live.values[result.value() as usize], &live.values[source.value() as usize]);
-        let fits_readers = to.starts.first <= from.starts.first && from.starts.last <= to.starts.last && (to.starts.vcc || !from.starts.vcc);
-        if value.defs == 1 && !value.in_tuple && !value.anchored && fits_readers && !is_named(program.regs[to.reg as usize].vreg) {
+        let fits_readers = to.starts.first <= from.starts.first
+            && from.starts.last <= to.starts.last
+            && (to.starts.vcc || !from.starts.vcc);
+        if value.defs == 1
+            && !value.in_tuple
+            && !value.anchored
+            && fits_readers
+            && !is_named(program.regs[to.reg as usize].vreg)
+        {
             copies.push((result.value(), origin.unit, from.reg));
         }
     }
@@ -33,11 +51,19 @@ pub fn forward_copies(function: &mut Function, bank: &Bank, analysis: &Analysis,
     copies.iter().for_each(|&(_, _, reg)| is_source[reg as usize] = true);
     let mut writes = Vec::new();
     for op in 0..program.len() as OpId {
-        for access in program.accesses_of(op).iter().filter(|access| access.writes && is_source.get(access.reg as usize) == Some(&true)) {
+        for access in program
+            .accesses_of(op)
+            .iter()
+            .filter(|access| access.writes && is_source.get(access.reg as usize) == Some(&true))
+        {
             let run = &program.regs[access.reg as usize];
-            let (first, len) = if access.resets { (run.first, run.len) } else { (access.unit, access.len.into()) };
+            let (first, len) =
+                if access.resets { (run.first, run.len) } else { (access.unit, access.len.into()) };
             // An early clobber would overwrite the source before the copy's last reader has it.
-            writes.extend((first..first + u32::from(len)).map(|unit| (unit, op - u32::from(access.early || access.reads))));
+            writes.extend(
+                (first..first + u32::from(len))
+                    .map(|unit| (unit, op - u32::from(access.early || access.reads))),
+            );
         }
     }
     let writes = Lists::group(program.units as usize, &writes);
@@ -45,24 +71,34 @@ pub fn forward_copies(function: &mut Function, bank: &Bank, analysis: &Analysis,
     let mut forwarded = vec![false; program.units as usize];
     for (value, unit, reg) in copies {
         let written = writes.of(unit);
-        let meets = |life: std::ops::Range<OpId>| written.get(written.partition_point(|&op| op < life.start)).is_some_and(|&op| op < life.end);
+        let meets = |life: std::ops::Range<OpId>| {
+            written.get(written.partition_point(|&op| op < life.start)).is_some_and(|&op| op < life.end)
+        };
         // A source that is itself about to lose its readers keeps these.
         if !forwarded[unit as usize] && !live.life(value).any(meets) {
             forwarded[live.values[value as usize].unit as usize] = true;
             sources.insert(value, (unit, reg));
         }
     }
-    let weight = |value: &ValueId| u64::from(flow.nodes[program.node_of(live.values[*value as usize].def) as usize].weight);
+    let weight = |value: &ValueId| {
+        u64::from(flow.nodes[program.node_of(live.values[*value as usize].def) as usize].weight)
+    };
     if !analysis.is_worthwhile(COPY_WORTH * sources.keys().map(weight).sum::<u64>()) {
         return false;
     }
     for site in &program.sites {
         let access = &program.accesses[site.access as usize];
         let cell = program.cells[access.first_cell as usize];
-        let Some(&(unit, reg)) = sources.get(&cell.value()).filter(|_| !access.writes && site.halves == 2) else { continue };
-        if let Some(operand) = function.operands_mut(site.inst).get_mut(usize::from(site.operand)).and_then(Operand::reg_mut) {
+        let Some(&(unit, reg)) = sources.get(&cell.value()).filter(|_| !access.writes && site.halves == 2)
+        else {
+            continue;
+        };
+        if let Some(operand) =
+            function.operands_mut(site.inst).get_mut(usize::from(site.operand)).and_then(Operand::reg_mut)
+        {
             let run = &program.regs[reg as usize];
-            (operand.reg, operand.sub) = (run.vreg.into(), bank.sub_reg((unit - run.first) as u16, 1, run.len));
+            (operand.reg, operand.sub) =
+                (run.vreg.into(), bank.sub_reg((unit - run.first) as u16, 1, run.len));
         }
     }
     true

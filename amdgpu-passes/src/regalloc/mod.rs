@@ -60,7 +60,10 @@ pub fn allocate(function: &mut Function, options: &Options) -> Result<FunctionRe
     function.info.stack_ptr_offset_reg.get_or_insert(Reg::STACK_POINTER);
     let budget = Budget::new(function, options)?;
     let old_blocks = function.blocks.len();
-    let traced = options.explain.then(|| trace::before(function, &BlockOrder::new(function), &budget.usable)).transpose()?;
+    let traced = options
+        .explain
+        .then(|| trace::before(function, &BlockOrder::new(function), &budget.usable))
+        .transpose()?;
     let order = prepare::order_blocks(function);
     let mut homes = Homes::by_class(function);
     let mut survey = prepare::prepare(function, &mut homes)?;
@@ -69,11 +72,13 @@ pub fn allocate(function: &mut Function, options: &Options) -> Result<FunctionRe
     survey.has_accumulators |= wishes.pinned().any(|vreg| homes.of(vreg) == Home::Accumulator);
     let report = FunctionReport { name: function.name.clone(), ..FunctionReport::default() };
     let (callee_saved, stress) = (budget.callee_saved, options.stress);
-    let session = Session { function, homes, order, notes: Vec::new(), callee_saved, stress, wishes, version: 0 };
+    let session =
+        Session { function, homes, order, notes: Vec::new(), callee_saved, stress, wishes, version: 0 };
     let mut allocation = Allocation { session, budget, survey, report, bound: PerFile::default() };
     let whole_wave = allocation.run()?;
 
-    let Allocation { session: Session { homes, notes, order, .. }, budget, survey, mut report, bound } = allocation;
+    let Allocation { session: Session { homes, notes, order, .. }, budget, survey, mut report, bound } =
+        allocation;
     if !notes.is_empty() {
         storage::lower_to_memory(function, &homes)?;
     }
@@ -89,7 +94,8 @@ pub fn allocate(function: &mut Function, options: &Options) -> Result<FunctionRe
     tally::enforce(function, &order, &notes, options.deny)?;
     report.trace = traced.map(|mut traced| {
         trace::add_events(&mut traced, function, &order, old_blocks, &notes);
-        traced.overhead = trace::overhead(report.registers, bound, &whole_wave, &budget.usable, &survey.named);
+        traced.overhead =
+            trace::overhead(report.registers, bound, &whole_wave, &budget.usable, &survey.named);
         Box::new(traced)
     });
     Ok(report)
@@ -121,17 +127,25 @@ impl Allocation<'_> {
         self.allocate_scalars()?;
         let mut whole_wave = self.allocate_whole_wave()?;
         vectors.usable -= whole_wave;
-        let analysis = self.session.refresh(&vectors, analysis.filter(|_| version == self.session.version))?;
+        let analysis =
+            self.session.refresh(&vectors, analysis.filter(|_| version == self.session.version))?;
         self.bound.vgprs = dwords(&vectors, &analysis);
-        let floor = PerFile { vgprs: (self.bound.vgprs + whole_wave.count(File::Vgpr)).max(whole_wave.end(File::Vgpr)), ..self.bound };
+        let floor = PerFile {
+            vgprs: (self.bound.vgprs + whole_wave.count(File::Vgpr)).max(whole_wave.end(File::Vgpr)),
+            ..self.bound
+        };
         let budgets = self.budget.steps(File::Vgpr, self.at_least_named(floor));
-        let has_anchors = !analysis.anchors.is_empty() && self.session.function.info.sgpr_for_exec_copy.is_some();
+        let has_anchors =
+            !analysis.anchors.is_empty() && self.session.function.info.sgpr_for_exec_copy.is_some();
         if let Err(error) = self.allocate_bank(&vectors, analysis, &budgets) {
             let analysis = has_anchors.then(|| self.session.analyse(&vectors)).transpose()?;
-            if !analysis.is_some_and(|analysis| detour::detour_anchors(&mut self.session, &vectors, &analysis)) {
+            if !analysis
+                .is_some_and(|analysis| detour::detour_anchors(&mut self.session, &vectors, &analysis))
+            {
                 return Err(error);
             }
-            whole_wave |= whole_wave::allocate_values(&mut self.session, &self.survey, &vectors.usable).map_err(|_| error)?;
+            whole_wave |= whole_wave::allocate_values(&mut self.session, &self.survey, &vectors.usable)
+                .map_err(|_| error)?;
             vectors.usable -= whole_wave;
             self.allocate_bank(&vectors, self.session.analyse(&vectors)?, &budgets)?;
         }
@@ -144,7 +158,8 @@ impl Allocation<'_> {
 
     fn allocate_bank(&mut self, bank: &Bank, analysis: Analysis, budgets: &[u16]) -> Result<()> {
         let taken = self.session.allocate(bank, analysis, budgets)?;
-        (*self.bound.of_mut(bank.file()), *self.report.registers.of_mut(bank.file())) = (taken.peak, taken.end);
+        (*self.bound.of_mut(bank.file()), *self.report.registers.of_mut(bank.file())) =
+            (taken.peak, taken.end);
         Ok(())
     }
 
@@ -154,9 +169,14 @@ impl Allocation<'_> {
 
     /// `floor`, raised to cover the registers that the code names.
     fn at_least_named(&self, floor: PerFile) -> PerFile {
-        let named = (self.survey.named | self.session.wishes.pins().map(|(_, reg)| reg).collect::<RegSet>()) & self.budget.usable;
+        let named = (self.survey.named | self.session.wishes.pins().map(|(_, reg)| reg).collect::<RegSet>())
+            & self.budget.usable;
         let at_least = |count: u16, file: File| count.max(named.end(file));
-        PerFile { sgprs: at_least(floor.sgprs, File::Sgpr), vgprs: at_least(floor.vgprs, File::Vgpr), agprs: at_least(floor.agprs, File::Agpr) }
+        PerFile {
+            sgprs: at_least(floor.sgprs, File::Sgpr),
+            vgprs: at_least(floor.vgprs, File::Vgpr),
+            agprs: at_least(floor.agprs, File::Agpr),
+        }
     }
 
     /// Settles which vector registers are AGPRs, and returns the analysis of the VGPRs.
@@ -165,7 +185,8 @@ impl Allocation<'_> {
         let analysis = self.session.analyse(&vectors)?;
         self.report.peak_pressure.vgprs = dwords(&vectors, &analysis);
         let capacity = self.budget.capacity();
-        let all_agprs = RegSet::new().with_range(File::Agpr, 0..self.session.function.target.hardware().addressable_agprs);
+        let all_agprs = RegSet::new()
+            .with_range(File::Agpr, 0..self.session.function.target.hardware().addressable_agprs);
         let accumulators = Bank::new(Home::Accumulator, &all_agprs, false);
         if self.survey.has_accumulators {
             self.report.peak_pressure.agprs = dwords(&accumulators, &self.session.analyse(&accumulators)?);
@@ -180,22 +201,41 @@ impl Allocation<'_> {
         let (in_agprs, analysis) = (self.session.analyse(&accumulators)?, self.session.analyse(&vectors)?);
         self.bound.agprs = dwords(&accumulators, &in_agprs);
         let floor = self.at_least_named(PerFile { vgprs: dwords(&vectors, &analysis), ..self.bound });
-        let widest = (0..in_agprs.program.len() as u32).map(|op| in_agprs.program.cells_of_op(op).len()).max().unwrap_or(0);
+        let widest = (0..in_agprs.program.len() as u32)
+            .map(|op| in_agprs.program.cells_of_op(op).len())
+            .max()
+            .unwrap_or(0);
         let named = self.survey.named.end(File::Agpr);
-        self.budget.make_room_for_agprs(PerFile { agprs: floor.agprs.max(named), ..floor }, named.max(widest as u16));
-        if self.budget.usable == vectors.usable { Ok(analysis) } else { self.session.analyse(&self.bank(Home::Vector)) }
+        self.budget.make_room_for_agprs(
+            PerFile { agprs: floor.agprs.max(named), ..floor },
+            named.max(widest as u16),
+        );
+        if self.budget.usable == vectors.usable {
+            Ok(analysis)
+        } else {
+            self.session.analyse(&self.bank(Home::Vector))
+        }
     }
 
     /// Recomputes values if the VGPRs overflow. Otherwise spends the occupancy step's spare ones on fewer copies.
     /// Returns the analysis, if it still holds.
-    fn adjust_vector_pressure(&mut self, vectors: &Bank, analysis: Analysis, mut definitions: Definitions) -> Result<Option<Analysis>> {
+    fn adjust_vector_pressure(
+        &mut self,
+        vectors: &Bank,
+        analysis: Analysis,
+        mut definitions: Definitions,
+    ) -> Result<Option<Analysis>> {
         /// Registers left for what is not known yet: gaps, lanes and whole-wave values.
         const MARGIN: u16 = 3;
         let most = self.budget.most();
         let room = self.session.room(vectors, most.vgprs);
         if !analysis.fits(&room) {
             let scalars = self.bank(Home::Scalar);
-            let spare_scalars = self.session.room(&scalars, most.sgprs).capacity.saturating_sub(self.session.analyse(&scalars)?.live.peak);
+            let spare_scalars = self
+                .session
+                .room(&scalars, most.sgprs)
+                .capacity
+                .saturating_sub(self.session.analyse(&scalars)?.live.peak);
             let analysis = self.session.recompute(vectors, &room, analysis, spare_scalars)?;
             self.bound.vgprs = dwords(vectors, &analysis);
             return Ok(self.session.forward_copies(vectors, analysis));
@@ -204,7 +244,9 @@ impl Allocation<'_> {
         self.bound.vgprs = peak;
         let margin = if self.survey.has_whole_wave { 3 * MARGIN } else { MARGIN };
         let limit = match self.session.function.info.is_entry_function {
-            true => self.budget.steps(File::Vgpr, PerFile { vgprs: peak, ..self.bound })[0].saturating_sub(margin),
+            true => {
+                self.budget.steps(File::Vgpr, PerFile { vgprs: peak, ..self.bound })[0].saturating_sub(margin)
+            }
             false => peak.saturating_sub(1),
         };
         let Session { function, homes, order, wishes, version, .. } = &mut self.session;
@@ -214,7 +256,9 @@ impl Allocation<'_> {
         let limit = u32::from(limit * vectors.per_dword).saturating_sub(u32::from(vectors.per_dword) - 1);
         let has_forwarded = forward::forward_copies(function, vectors, &analysis, |vreg| wishes.names(vreg));
         let reuse = reuse::Reuse { function, analysis: &analysis, definitions: &definitions, order, limit };
-        let Some(edits) = reuse.run(homes, |vreg| wishes.names(vreg), has_forwarded) else { return Ok((!has_forwarded).then_some(analysis)) };
+        let Some(edits) = reuse.run(homes, |vreg| wishes.names(vreg), has_forwarded) else {
+            return Ok((!has_forwarded).then_some(analysis));
+        };
         self.session.apply(edits);
         Ok(None)
     }
@@ -236,7 +280,14 @@ impl Allocation<'_> {
         if !function.info.is_entry_function {
             let mut preserved = *callee_saved & self.budget.usable;
             preserved.extend((!function.info.is_chain_function).then_some(Reg::RETURN_ADDRESS));
-            let edits = saves::save_scalars(function, homes, notes, &preserved, &self.survey.clobbered, &(self.budget.usable - preserved))?;
+            let edits = saves::save_scalars(
+                function,
+                homes,
+                notes,
+                &preserved,
+                &self.survey.clobbered,
+                &(self.budget.usable - preserved),
+            )?;
             self.session.apply(edits);
         }
         Ok(())
@@ -251,10 +302,16 @@ impl Allocation<'_> {
         let Session { function, homes, order, callee_saved, stress, .. } = &mut self.session;
         if homes.any(Home::Lane) {
             let lanes = storage::Lanes::assign(function, homes, order)?;
-            let wanted = if stress.no_lanes { 0 } else { lanes.count.div_ceil(function.target.wave_size().into()) };
+            let wanted =
+                if stress.no_lanes { 0 } else { lanes.count.div_ceil(function.target.wave_size().into()) };
             // The other values must keep at least half of the file.
             let wanted = wanted.min(u32::from(self.budget.most().vgprs / 2));
-            let vgprs = whole_wave::lane_registers(wanted as usize, &self.survey, &(self.budget.usable - taken), callee_saved);
+            let vgprs = whole_wave::lane_registers(
+                wanted as usize,
+                &self.survey,
+                &(self.budget.usable - taken),
+                callee_saved,
+            );
             lanes.lower(function, homes, &vgprs);
             function.info.has_spilled_sgprs = true;
             taken.extend(vgprs);
@@ -269,8 +326,17 @@ impl Allocation<'_> {
         }
         let accumulators = self.bank(Home::Accumulator);
         if has_slots {
-            let (room, flow) = (self.session.room(&accumulators, self.budget.most().agprs), self.session.flow(&accumulators));
-            promote::promote_slots(self.session.function, &mut self.session.homes, &accumulators, &room, flow)?;
+            let (room, flow) = (
+                self.session.room(&accumulators, self.budget.most().agprs),
+                self.session.flow(&accumulators),
+            );
+            promote::promote_slots(
+                self.session.function,
+                &mut self.session.homes,
+                &accumulators,
+                &room,
+                flow,
+            )?;
         }
         let analysis = self.session.analyse(&accumulators)?;
         let known = self.session.forward_copies(&accumulators, analysis);

@@ -42,8 +42,14 @@ impl Page {
     /// Every `step`th place from `phase` on. `step` is a power of two up to 32.
     #[inline]
     pub fn stride(step: usize, phase: usize) -> Self {
-        const EVERY: [u64; 6] =
-            [u64::MAX, u64::MAX / 3, u64::MAX / 0xf, u64::MAX / 0xff, u64::MAX / 0xffff, u64::MAX / 0xffff_ffff];
+        const EVERY: [u64; 6] = [
+            u64::MAX,
+            u64::MAX / 3,
+            u64::MAX / 0xf,
+            u64::MAX / 0xff,
+            u64::MAX / 0xffff,
+            u64::MAX / 0xffff_ffff,
+        ];
         Self([EVERY[(step.trailing_zeros() as usize).min(5)] << (phase & (step - 1)); 4])
     }
 

@@ -30,7 +30,13 @@ pub fn order_blocks(function: &mut Function) -> BlockOrder {
     function.layout.retain(|block| ranks[block.index()] != u32::MAX);
     let mut edits = Edits::default();
     for &from in &order.blocks {
-        let back = || function[from].succs.iter().map(|edge| edge.to).filter(|to| ranks[to.index()] <= ranks[from.index()]);
+        let back = || {
+            function[from]
+                .succs
+                .iter()
+                .map(|edge| edge.to)
+                .filter(|to| ranks[to.index()] <= ranks[from.index()])
+        };
         let innermost = back().max_by_key(|to| ranks[to.index()]);
         for to in back().filter(|&to| Some(to) != innermost) {
             edits.on_edge(EdgeCode { from, to, insts: Vec::new(), live_ins: function[to].live_ins.clone() });
@@ -51,17 +57,28 @@ pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
         insts.reserve(old.len());
         for &inst in &old {
             let opcode = function.opcode(inst);
-            if opcode.has(Flags::GENERIC) || matches!(opcode, op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::EXTRACT_SUBREG) {
-                return Err(function.error_at(inst, "this is code from before the register allocator's input"));
+            if opcode.has(Flags::GENERIC)
+                || matches!(opcode, op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::EXTRACT_SUBREG)
+            {
+                return Err(
+                    function.error_at(inst, "this is code from before the register allocator's input")
+                );
             }
             let change = mask_change(function, inst);
-            strict = change == Some(MaskChange::EnterStrict) || strict && change != Some(MaskChange::ExitStrict);
+            strict =
+                change == Some(MaskChange::EnterStrict) || strict && change != Some(MaskChange::ExitStrict);
             survey.has_debug_values |= opcode == op::DBG_VALUE;
             if opcode == op::V_SET_INACTIVE_B32 {
                 // It reads the saved mask, whatever its flag says.
-                function.operands_mut(inst).iter_mut().skip(5).filter_map(Operand::reg_mut).for_each(|mask| mask.flags -= RegFlags::UNDEF);
+                function
+                    .operands_mut(inst)
+                    .iter_mut()
+                    .skip(5)
+                    .filter_map(Operand::reg_mut)
+                    .for_each(|mask| mask.flags -= RegFlags::UNDEF);
             }
-            concerns[inst.index()] = survey.look_at(function, homes, inst, strict || opcode == op::V_SET_INACTIVE_B32)?;
+            concerns[inst.index()] =
+                survey.look_at(function, homes, inst, strict || opcode == op::V_SET_INACTIVE_B32)?;
             concerns[inst.index()].set(Concerns::MASK, change.is_some());
             if opcode != op::COPY || !split_copy(function, inst, &mut insts) {
                 insts.push(inst);
@@ -76,7 +93,13 @@ pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
 
 impl Survey {
     #[inline]
-    fn look_at(&mut self, function: &mut Function, homes: &mut Homes, inst: Inst, whole_wave: bool) -> Result<Concerns> {
+    fn look_at(
+        &mut self,
+        function: &mut Function,
+        homes: &mut Homes,
+        inst: Inst,
+        whole_wave: bool,
+    ) -> Result<Concerns> {
         let mut concerns = Concerns::empty();
         for index in 0..function.operands(inst).len() {
             match function.operands(inst)[index] {
@@ -89,15 +112,25 @@ impl Survey {
                             return Err(function.error_at(inst, "an AGPR can't hold a whole-wave value"));
                         }
                         Home::Accumulator => self.has_accumulators = true,
-                        Home::None if function.is_debug(inst) => function.operands_mut(inst)[index] = Operand::read(AnyReg::None),
-                        Home::None => return Err(function.error_at(inst, format_args!("{vreg} has no class that can be allocated"))),
+                        Home::None if function.is_debug(inst) => {
+                            function.operands_mut(inst)[index] = Operand::read(AnyReg::None)
+                        }
+                        Home::None => {
+                            return Err(function
+                                .error_at(inst, format_args!("{vreg} has no class that can be allocated")));
+                        }
                         _ => {}
                     }
                     self.has_whole_wave |= homes.of(vreg) == Home::WholeWave;
                     self.halves |= reg.sub.halves() == 1
-                        || reg.is_def() && function.vregs[vreg].class.is_some_and(|class| function.target.class(class).halves() == 1);
+                        || reg.is_def()
+                            && function.vregs[vreg]
+                                .class
+                                .is_some_and(|class| function.target.class(class).halves() == 1);
                 }
-                Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), flags, .. }) if reg.file() != File::Special || reg.overlaps(amdgpu_regs::Reg::VCC) => {
+                Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), flags, .. })
+                    if reg.file() != File::Special || reg.overlaps(amdgpu_regs::Reg::VCC) =>
+                {
                     concerns |= if reg.is_vector() { Concerns::VECTORS } else { Concerns::SCALARS };
                     self.named.insert(reg);
                     self.halves |= reg.is_vgpr() && reg.is_half();
@@ -107,7 +140,9 @@ impl Survey {
                         operand.flags = flags - RegFlags::KILLED;
                     }
                 }
-                mask @ (Operand::Mask(_) | Operand::CustomMask(_)) if !function.opcode(inst).is_terminator() => {
+                mask @ (Operand::Mask(_) | Operand::CustomMask(_))
+                    if !function.opcode(inst).is_terminator() =>
+                {
                     concerns |= Concerns::SCALARS | Concerns::VECTORS;
                     self.clobbered |= !function.preserved_by(mask).unwrap_or_default();
                 }
@@ -139,9 +174,16 @@ pub fn dword_of(operand: RegOperand, dword: u16) -> RegOperand {
 /// Appends a copy for each dword of `inst`, if it is a plain wide copy. Then its dead and undefined
 /// dwords cost nothing, and each of the others can be spilled or left in place by itself.
 fn split_copy(function: &mut Function, inst: Inst, out: &mut Vec<Inst>) -> bool {
-    let &[Operand::Reg(to), Operand::Reg(from), ref rest @ ..] = function.operands(inst) else { return false };
-    let plain = rest.iter().all(|operand| operand.reg().is_some_and(|reg| !reg.is_def() && reg.phys().is_some()));
-    let Some(width) = halves(function, to).filter(|&width| width > 2 && Some(width) == halves(function, from)) else { return false };
+    let &[Operand::Reg(to), Operand::Reg(from), ref rest @ ..] = function.operands(inst) else {
+        return false;
+    };
+    let plain =
+        rest.iter().all(|operand| operand.reg().is_some_and(|reg| !reg.is_def() && reg.phys().is_some()));
+    let Some(width) =
+        halves(function, to).filter(|&width| width > 2 && Some(width) == halves(function, from))
+    else {
+        return false;
+    };
     // The pair of a lane mask stays whole, so that it can stay in VCC.
     let is_scalar = |operand: RegOperand| match operand.virt() {
         Some(vreg) => function.vregs[vreg].class.is_some_and(|class| function.target.class(class).is_sgpr()),
@@ -149,7 +191,12 @@ fn split_copy(function: &mut Function, inst: Inst, out: &mut Vec<Inst>) -> bool 
     };
     let is_pair = width == 4 && is_scalar(to) && to.sub.is_whole() && from.sub.is_whole();
     let both_fixed = to.phys().is_some() && from.phys().is_some();
-    if !plain || is_pair || both_fixed || function[inst].flags.contains(InstFlags::BUNDLED) || to.flags.contains(RegFlags::EARLY_CLOBBER) {
+    if !plain
+        || is_pair
+        || both_fixed
+        || function[inst].flags.contains(InstFlags::BUNDLED)
+        || to.flags.contains(RegFlags::EARLY_CLOBBER)
+    {
         return false;
     }
     let (dwords, same_register) = (width / 2, to.reg == from.reg);
@@ -161,7 +208,8 @@ fn split_copy(function: &mut Function, inst: Inst, out: &mut Vec<Inst>) -> bool 
         if step > 0 || same_register {
             to.flags -= RegFlags::UNDEF;
         }
-        function.operands_mut(part)[..2].copy_from_slice(&[Operand::Reg(to), Operand::Reg(dword_of(from, dword))]);
+        function.operands_mut(part)[..2]
+            .copy_from_slice(&[Operand::Reg(to), Operand::Reg(dword_of(from, dword))]);
         out.push(part);
     }
     true

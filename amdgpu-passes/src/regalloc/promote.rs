@@ -4,19 +4,26 @@ use super::analysis::Analysis;
 use super::analysis::flow::Flow;
 use super::assign::Problem;
 use super::bank::{Bank, Home, Homes, Room};
-use super::plan::{Comfort, Order, Packer};
 use super::plan::webs::Webs;
+use super::plan::{Comfort, Order, Packer};
 use crate::Result;
 use crate::ir::{Function, VReg};
 use amdgpu_regs::{ClassId, SubReg};
 
 /// Gives each spilled dword that finds an AGPR free for all its life a register of `bank`, busiest first.
-pub fn promote_slots(function: &mut Function, homes: &mut Homes, bank: &Bank, room: &Room, flow: Flow) -> Result<()> {
+pub fn promote_slots(
+    function: &mut Function,
+    homes: &mut Homes,
+    bank: &Bank,
+    room: &Room,
+    flow: Flow,
+) -> Result<()> {
     let slots: Vec<VReg> = function.vregs.keys().filter(|&vreg| homes.of(vreg) == Home::Scratch).collect();
     let mut trial = homes.clone();
     for &slot in &slots {
         trial.set(slot, Home::Accumulator);
-        function.vregs[slot].class = function.vregs[slot].class.and_then(|class| function.target.equivalent_agpr_class(class));
+        function.vregs[slot].class =
+            function.vregs[slot].class.and_then(|class| function.target.equivalent_agpr_class(class));
     }
     let analysis = Analysis::new(function, &trial, bank, flow)?;
     let Analysis { flow, program, live, .. } = &analysis;
@@ -46,10 +53,15 @@ pub fn promote_slots(function: &mut Function, homes: &mut Homes, bank: &Bank, ro
     let mut promoted = vec![false; webs.webs.len()];
     optional.into_iter().for_each(|web| promoted[web as usize] = has_room_for_all || packer.place(web));
 
-    let sites: Vec<_> = program.sites.iter().filter_map(|site| Some((site, web_of(&program.accesses[site.access as usize])?))).collect();
+    let sites: Vec<_> = program
+        .sites
+        .iter()
+        .filter_map(|site| Some((site, web_of(&program.accesses[site.access as usize])?)))
+        .collect();
     let mut registers = vec![None; webs.webs.len()];
     for (site, web) in sites.into_iter().filter(|&(_, web)| promoted[web]) {
-        let register = *registers[web].get_or_insert_with(|| homes.new_vreg(function, ClassId::AGPR_32, Home::Accumulator));
+        let register = *registers[web]
+            .get_or_insert_with(|| homes.new_vreg(function, ClassId::AGPR_32, Home::Accumulator));
         if let Some(operand) = function.operands_mut(site.inst)[usize::from(site.operand)].reg_mut() {
             (operand.reg, operand.sub) = (register.into(), SubReg::WHOLE);
         }

@@ -29,21 +29,46 @@ const SHORTEST_LIFE: usize = 24;
 /// Whether `inst` computes its one live result from its operands alone, lane by lane.
 pub fn is_pure(function: &Function, inst: Inst) -> bool {
     let opcode = function.opcode(inst);
-    let effects = Flags::MAY_LOAD | Flags::MAY_STORE | Flags::SIDE_EFFECTS | Flags::CONVERGENT | Flags::TERMINATOR | Flags::CALL;
-    let unusual = Encoding::DPP | Encoding::SDWA | Encoding::MAI | Encoding::WMMA | Encoding::SWMMAC | Encoding::TRANS | Encoding::VINTRP | Encoding::VINTERP;
-    let is_alu = opcode.is(Encoding::VALU | Encoding::SOP1 | Encoding::SOP2) && !opcode.is(unusual) && !opcode.has(effects);
+    let effects = Flags::MAY_LOAD
+        | Flags::MAY_STORE
+        | Flags::SIDE_EFFECTS
+        | Flags::CONVERGENT
+        | Flags::TERMINATOR
+        | Flags::CALL;
+    let unusual = Encoding::DPP
+        | Encoding::SDWA
+        | Encoding::MAI
+        | Encoding::WMMA
+        | Encoding::SWMMAC
+        | Encoding::TRANS
+        | Encoding::VINTRP
+        | Encoding::VINTERP;
+    let is_alu = opcode.is(Encoding::VALU | Encoding::SOP1 | Encoding::SOP2)
+        && !opcode.is(unusual)
+        && !opcode.has(effects);
     let [Operand::Reg(result), rest @ ..] = function.operands(inst) else { return false };
     let is_plain = |operand: &Operand| match *operand {
         Operand::Imm(_) => true,
-        Operand::Reg(reg) if reg.is_def() => reg.flags.contains(RegFlags::DEAD) && (reg.virt().is_some() || reg.phys().is_some_and(is_scratch_result)),
-        Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), flags, .. }) => flags.contains(RegFlags::IMPLICIT) && reg.overlaps(Reg::EXEC),
-        Operand::Reg(reg) => reg.reads() && reg.tied_def.is_none() && reg.sub.halves() != 1 && !reg.is_implicit(),
+        Operand::Reg(reg) if reg.is_def() => {
+            reg.flags.contains(RegFlags::DEAD)
+                && (reg.virt().is_some() || reg.phys().is_some_and(is_scratch_result))
+        }
+        Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), flags, .. }) => {
+            flags.contains(RegFlags::IMPLICIT) && reg.overlaps(Reg::EXEC)
+        }
+        Operand::Reg(reg) => {
+            reg.reads() && reg.tied_def.is_none() && reg.sub.halves() != 1 && !reg.is_implicit()
+        }
         _ => false,
     };
-    let is_scalar = |vreg: VReg| function.vregs[vreg].class.is_some_and(|class| function.target.class(class).is_sgpr());
+    let is_scalar =
+        |vreg: VReg| function.vregs[vreg].class.is_some_and(|class| function.target.class(class).is_sgpr());
     // A scalar result of vector work depends on which lanes are active.
     let is_lanewise = !opcode.is(Encoding::VALU) || result.virt().is_some_and(|vreg| !is_scalar(vreg));
-    (is_alu && is_lanewise && opcode != op::S_GETPC_B64_pseudo || opcode == op::COPY) && result.is_def() && result.virt().is_some() && rest.iter().all(is_plain)
+    (is_alu && is_lanewise && opcode != op::S_GETPC_B64_pseudo || opcode == op::COPY)
+        && result.is_def()
+        && result.virt().is_some()
+        && rest.iter().all(is_plain)
 }
 
 fn is_scratch_result(reg: Reg) -> bool {
@@ -96,16 +121,32 @@ impl Kitchen<'_> {
         let end_of = |value: ValueId| live.life(value).last().map_or(0, |life| life.end);
         let mut inputs = Inputs::default();
         let mut candidates = Vec::new();
-        for (value, (dword, definition)) in (0..live.values.len() as ValueId).filter_map(|value| Some((value, dword_of(value)?))) {
+        for (value, (dword, definition)) in
+            (0..live.values.len() as ValueId).filter_map(|value| Some((value, dword_of(value)?)))
+        {
             inputs.entry(dword).or_default().0 = end_of(value);
-            if is_pure(self.function, definition.inst) && live.values[value as usize].unit == program.accesses_of(live.values[value as usize].def).first().map_or(0, |result| result.unit) {
+            if is_pure(self.function, definition.inst)
+                && live.values[value as usize].unit
+                    == program
+                        .accesses_of(live.values[value as usize].def)
+                        .first()
+                        .map_or(0, |result| result.unit)
+            {
                 self.read_dwords(definition.inst).for_each(|input| inputs.entry(input).or_default().1 += 1);
             }
             let is_long = live.life(value).map(|life| life.len()).sum::<usize>() >= SHORTEST_LIFE;
             // Repeating the instruction writes all of its result.
-            let result = self.function.operands(definition.inst)[0].reg().filter(|result| is_long && result.virt() == Some(dword.0));
-            let is_sole_writer = result.is_some_and(|result| dwords_of(self.function, result, dword.0).all(|part| self.definitions.only(dword.0, part).is_some()));
-            if is_sole_writer && natures[value as usize] == Nature::Ordinary && program.ops[live.values[value as usize].def as usize].at.len() == 1 {
+            let result = self.function.operands(definition.inst)[0]
+                .reg()
+                .filter(|result| is_long && result.virt() == Some(dword.0));
+            let is_sole_writer = result.is_some_and(|result| {
+                dwords_of(self.function, result, dword.0)
+                    .all(|part| self.definitions.only(dword.0, part).is_some())
+            });
+            if is_sole_writer
+                && natures[value as usize] == Nature::Ordinary
+                && program.ops[live.values[value as usize].def as usize].at.len() == 1
+            {
                 candidates.push((value, dword, definition.inst));
             }
         }
@@ -120,14 +161,24 @@ impl Kitchen<'_> {
             }
         }
         if inputs_first {
-            let made: FxHashSet<Dword> = found.iter().filter(|(_, _, recipe)| recipe.extended.is_empty()).map(|&(_, dword, _)| dword).collect();
+            let made: FxHashSet<Dword> = found
+                .iter()
+                .filter(|(_, _, recipe)| recipe.extended.is_empty())
+                .map(|&(_, dword, _)| dword)
+                .collect();
             found.retain(|(_, _, recipe)| !recipe.inputs.iter().any(|input| made.contains(input)));
         }
         let is_own = |input: &&Dword| self.homes.of(input.0) == self.bank.home;
         let mut kept: FxHashSet<Dword> = FxHashSet::default();
         found.retain(|(_, _, recipe)| {
-            let share: f32 = recipe.extended.iter().filter(is_own).map(|input| f32::from(per_dword) / sharers[input] as f32).sum();
-            let scalars = recipe.extended.iter().filter(|input| !is_own(input) && !kept.contains(input)).count() as u32;
+            let share: f32 = recipe
+                .extended
+                .iter()
+                .filter(is_own)
+                .map(|input| f32::from(per_dword) / sharers[input] as f32)
+                .sum();
+            let scalars =
+                recipe.extended.iter().filter(|input| !is_own(input) && !kept.contains(input)).count() as u32;
             let pays = share <= 0.5 && scalars <= spare_scalars;
             if pays {
                 spare_scalars -= scalars;
@@ -136,13 +187,21 @@ impl Kitchen<'_> {
             pays
         });
         found.retain(|(_, dword, _)| !kept.contains(dword));
-        found.iter().for_each(|(value, _, recipe)| natures[*value as usize] = Nature::Recomputed(recipe.chain.len() as u8));
+        found.iter().for_each(|(value, _, recipe)| {
+            natures[*value as usize] = Nature::Recomputed(recipe.chain.len() as u8)
+        });
         Recipes(found.into_iter().map(|(value, _, recipe)| (value, recipe)).collect())
     }
 
     fn read_dwords(&self, inst: Inst) -> impl Iterator<Item = Dword> + '_ {
-        let reads = self.function.reg_operands(inst).filter(|operand| operand.reads()).filter_map(|operand| Some((operand, operand.virt()?)));
-        reads.flat_map(|(operand, vreg)| dwords_of(self.function, operand, vreg).map(move |dword| (vreg, dword)))
+        let reads = self
+            .function
+            .reg_operands(inst)
+            .filter(|operand| operand.reads())
+            .filter_map(|operand| Some((operand, operand.virt()?)));
+        reads.flat_map(|(operand, vreg)| {
+            dwords_of(self.function, operand, vreg).map(move |dword| (vreg, dword))
+        })
     }
 
     /// Adds `inst` to `recipe`, after those of its inputs that are better made again than kept until `end`.
@@ -159,7 +218,11 @@ impl Kitchen<'_> {
             if home == Home::Scalar && self.bank.home != Home::Scalar {
                 // A lane that has left a loop saw the scalar's value of its own last turn.
                 let last_block = flow.nodes[program.node_of(end - 1) as usize].block;
-                self.order.loops.innermost(definition.block).is_none_or(|id| self.order.loops.contains(id, last_block)).then_some(())?;
+                self.order
+                    .loops
+                    .innermost(definition.block)
+                    .is_none_or(|id| self.order.loops.contains(id, last_block))
+                    .then_some(())?;
             } else if home != self.bank.home {
                 return None;
             } else if live_until >= end {
@@ -167,8 +230,13 @@ impl Kitchen<'_> {
                 continue;
             } else if readers < 3 && !recipe.chain.contains(&definition.inst) {
                 let mut longer = recipe.clone();
-                let is_whole = self.function.operands(definition.inst)[0].reg().is_some_and(|result| result.sub.is_whole());
-                if is_whole && self.expand(definition.inst, end, inputs, &mut longer).is_some() && longer.extended.len() <= recipe.extended.len() + 1 {
+                let is_whole = self.function.operands(definition.inst)[0]
+                    .reg()
+                    .is_some_and(|result| result.sub.is_whole());
+                if is_whole
+                    && self.expand(definition.inst, end, inputs, &mut longer).is_some()
+                    && longer.extended.len() <= recipe.extended.len() + 1
+                {
                     *recipe = longer;
                     continue;
                 }
@@ -188,20 +256,33 @@ impl Recipes {
     }
 
     /// Repeats the definition of each value with a recipe where `loads` would bring it back.
-    pub fn emit(&self, function: &mut Function, homes: &mut Homes, notes: &mut Notes, analysis: &Analysis, loads: &[Transfer]) -> Edits {
+    pub fn emit(
+        &self,
+        function: &mut Function,
+        homes: &mut Homes,
+        notes: &mut Notes,
+        analysis: &Analysis,
+        loads: &[Transfer],
+    ) -> Edits {
         let mut edits = Edits::default();
         let mut done = FxHashSet::default();
         for (load, recipe) in loads.iter().filter_map(|load| Some((load, self.0.get(&load.value)?))) {
             let (block, position) = load.place(analysis);
             let clobbers_scc = recipe.chain.iter().any(|&inst| function.writes(inst, Reg::SCC));
-            if !done.insert((block, position, recipe.chain.last().copied())) || clobbers_scc && live_regs::is_live_at(function, block, position as usize, Reg::SCC) {
+            if !done.insert((block, position, recipe.chain.last().copied()))
+                || clobbers_scc && live_regs::is_live_at(function, block, position as usize, Reg::SCC)
+            {
                 continue;
             }
             let mut fresh: SmallVec<[(VReg, VReg); 4]> = SmallVec::new();
             for (step, &original) in recipe.chain.iter().enumerate() {
                 let inst = function.clone_inst(original);
                 for index in (0..function.operands(inst).len()).rev() {
-                    let Some((mut operand, vreg)) = function.operands(inst)[index].reg().and_then(|reg| Some((reg, reg.virt()?))) else { continue };
+                    let Some((mut operand, vreg)) =
+                        function.operands(inst)[index].reg().and_then(|reg| Some((reg, reg.virt()?)))
+                    else {
+                        continue;
+                    };
                     let is_the_value = index == 0 && step + 1 == recipe.chain.len();
                     if is_the_value {
                         operand.flags -= RegFlags::UNDEF;

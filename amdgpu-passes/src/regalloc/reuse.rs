@@ -28,25 +28,48 @@ pub fn copy_constants(function: &mut Function, homes: &Homes, order: &BlockOrder
             let inst = function[block].insts[position];
             if function.opcode(inst) == op::COPY {
                 copy_constant(function, homes, inst, |function, vreg, dword| {
-                    let known = local.iter().rev().take(LOCAL_CONSTANTS).find(|known| (known.0, known.1) == (vreg, dword));
+                    let known = local
+                        .iter()
+                        .rev()
+                        .take(LOCAL_CONSTANTS)
+                        .find(|known| (known.0, known.1) == (vreg, dword));
                     known.map(|known| known.2).or_else(|| {
                         let definition = definitions.only(vreg, dword)?;
                         constant_dword(function, definition.inst, dword - definition.first)?.imm()
                     })
                 });
             }
-            if !local.is_empty() && homes.concerns(inst).contains(Concerns::MASK) && mask_change(function, inst).is_some() {
+            if !local.is_empty()
+                && homes.concerns(inst).contains(Concerns::MASK)
+                && mask_change(function, inst).is_some()
+            {
                 local.clear();
             }
             let operands = if local.is_empty() { &[] } else { function.operands(inst) };
-            for written in operands.iter().filter_map(|operand| operand.reg()).filter(|operand| operand.is_def()) {
+            for written in
+                operands.iter().filter_map(|operand| operand.reg()).filter(|operand| operand.is_def())
+            {
                 let Some(vreg) = written.virt().filter(|vreg| is_known[vreg.index()]) else { continue };
-                let dwords = if written.flags.contains(RegFlags::UNDEF) { 0..u16::MAX } else { dwords_of(function, written, vreg) };
+                let dwords = if written.flags.contains(RegFlags::UNDEF) {
+                    0..u16::MAX
+                } else {
+                    dwords_of(function, written, vreg)
+                };
                 local.retain(|known| known.0 != vreg || !dwords.contains(&known.1));
             }
-            if let Some((result, vreg)) = constant_dword(function, inst, 0).and_then(|_| function.operands(inst)[0].reg()).and_then(|result| Some((result, result.virt()?))) {
-                for (index, dword) in (0..).zip(dwords_of(function, result, vreg)).filter(|&(_, dword)| definitions.only(vreg, dword).is_none()) {
-                    local.extend(constant_dword(function, inst, index).and_then(Operand::imm).map(|constant| (vreg, dword, constant)));
+            if let Some((result, vreg)) = constant_dword(function, inst, 0)
+                .and_then(|_| function.operands(inst)[0].reg())
+                .and_then(|result| Some((result, result.virt()?)))
+            {
+                for (index, dword) in (0..)
+                    .zip(dwords_of(function, result, vreg))
+                    .filter(|&(_, dword)| definitions.only(vreg, dword).is_none())
+                {
+                    local.extend(
+                        constant_dword(function, inst, index)
+                            .and_then(Operand::imm)
+                            .map(|constant| (vreg, dword, constant)),
+                    );
                 }
                 is_known[vreg.index()] = true;
                 local.drain(..local.len().saturating_sub(LOCAL_CONSTANTS));
@@ -58,24 +81,40 @@ pub fn copy_constants(function: &mut Function, homes: &Homes, order: &BlockOrder
 /// How many of a block's latest constants are remembered.
 const LOCAL_CONSTANTS: usize = 48;
 
-fn copy_constant(function: &mut Function, homes: &Homes, inst: Inst, known: impl Fn(&Function, VReg, u16) -> Option<i64>) -> Option<()> {
+fn copy_constant(
+    function: &mut Function,
+    homes: &Homes,
+    inst: Inst,
+    known: impl Fn(&Function, VReg, u16) -> Option<i64>,
+) -> Option<()> {
     let &[Operand::Reg(to), Operand::Reg(from), ref rest @ ..] = function.operands(inst) else { return None };
-    let source = from.virt().filter(|&source| from.reads() && from.sub.halves() != 1 && homes.of(source) != Home::WholeWave)?;
+    let source = from
+        .virt()
+        .filter(|&source| from.reads() && from.sub.halves() != 1 && homes.of(source) != Home::WholeWave)?;
     let dwords = dwords_of(function, from, source);
     let constant = known(function, source, dwords.start)?;
     let (home, halves) = match (to.virt(), to.phys()) {
-        (Some(vreg), _) if to.sub.is_whole() => (homes.of(vreg), function.target.class(function.vregs[vreg].class?).halves()),
+        (Some(vreg), _) if to.sub.is_whole() => {
+            (homes.of(vreg), function.target.class(function.vregs[vreg].class?).halves())
+        }
         (Some(vreg), _) => (homes.of(vreg), to.sub.halves()),
         (_, Some(reg)) if reg.is_vgpr() => (Home::Vector, reg.halves()),
         (_, Some(reg)) if reg.file() == amdgpu_regs::File::Sgpr => (Home::Scalar, reg.halves()),
         _ => return None,
     };
-    if usize::from(halves) != 2 * dwords.len() || rest.iter().any(|operand| operand.reg().is_none_or(|reg| reg.is_def() || reg.virt().is_some())) {
+    if usize::from(halves) != 2 * dwords.len()
+        || rest.iter().any(|operand| operand.reg().is_none_or(|reg| reg.is_def() || reg.virt().is_some()))
+    {
         return None;
     }
     let opcode = match dwords.len() {
         1 => move_opcode(home, Operand::Imm(constant))?,
-        2 if home == Home::Scalar && (-16..=64).contains(&constant) && known(function, source, dwords.start + 1)? == constant >> 32 => op::S_MOV_B64,
+        2 if home == Home::Scalar
+            && (-16..=64).contains(&constant)
+            && known(function, source, dwords.start + 1)? == constant >> 32 =>
+        {
+            op::S_MOV_B64
+        }
         _ => return None,
     };
     function.rebuild(inst, opcode, &[Operand::Reg(to), Operand::Imm(constant)]);
@@ -117,7 +156,10 @@ impl Reuse<'_> {
     /// Unless the function `has_changed` already, a small gain isn't worth analysing it again.
     pub fn run(self, homes: &Homes, is_named: impl Fn(VReg) -> bool, has_changed: bool) -> Option<Edits> {
         let Analysis { flow, program, live, .. } = self.analysis;
-        let mut holders: Vec<Holder> = (0..live.values.len() as ValueId).filter_map(|value| self.holder(homes, value)).filter(|holder| !is_named(holder.vreg)).collect();
+        let mut holders: Vec<Holder> = (0..live.values.len() as ValueId)
+            .filter_map(|value| self.holder(homes, value))
+            .filter(|holder| !is_named(holder.vreg))
+            .collect();
         holders.sort_by_key(|holder| live.values[holder.value as usize].def);
         let dominators = (!holders.is_empty()).then(|| flow.dominators())?;
         let mut need = live.need.clone();
@@ -131,21 +173,31 @@ impl Reuse<'_> {
             let life = def..live.life(holder.value).last().map_or(def + 1, |life| life.end);
             // A value from outside a loop stays live all round it.
             let end_from = |from: u32| {
-                let entered = flow.loops_around(node).map(|id| &flow.loops[id as usize].nodes).take_while(|nodes| nodes.start > from);
+                let entered = flow
+                    .loops_around(node)
+                    .map(|id| &flow.loops[id as usize].nodes)
+                    .take_while(|nodes| nodes.start > from);
                 entered.last().map_or(life.end, |nodes| life.end.max(program.node_starts[nodes.end as usize]))
             };
             let mut extend = |during: Range<OpId>| {
-                let parts = [during.start..during.end.min(life.start), during.start.max(life.end)..during.end];
+                let parts =
+                    [during.start..during.end.min(life.start), during.start.max(life.end)..during.end];
                 let parts = parts.map(|part| part.start as usize..part.end.max(part.start) as usize);
                 let has_call = live.across_calls.iter().any(|call| during.contains(&call.op));
-                let fits = !has_call && parts.iter().all(|part| need[part.clone()].iter().all(|&need| need < self.limit));
-                parts.into_iter().filter(|_| fits).for_each(|part| need[part].iter_mut().for_each(|need| *need += u32::from(program.per_dword)));
+                let fits = !has_call
+                    && parts.iter().all(|part| need[part.clone()].iter().all(|&need| need < self.limit));
+                parts.into_iter().filter(|_| fits).for_each(|part| {
+                    need[part].iter_mut().for_each(|need| *need += u32::from(program.per_dword))
+                });
                 fits
             };
             // A move of a constant depends on nothing, so it is far cheaper than a copy.
-            let worth = u64::from(flow.nodes[node as usize].weight) * if matches!(holder.source, Source::Constant(_)) { 1 } else { COPY_WORTH };
+            let worth = u64::from(flow.nodes[node as usize].weight)
+                * if matches!(holder.source, Source::Constant(_)) { 1 } else { COPY_WORTH };
             let known = leaders.entry(holder.source).or_default();
-            let leader = known.iter_mut().rev().take(4).find(|leader| dominators.dominates(leader.1, node) && self.stays_in_loops(leader.1, node, holder));
+            let leader = known.iter_mut().rev().take(4).find(|leader| {
+                dominators.dominates(leader.1, node) && self.stays_in_loops(leader.1, node, holder)
+            });
             if let Some((leader, from, end)) = leader.filter(|leader| extend(leader.2..end_from(leader.1))) {
                 *end = end_from(*from).max(*end);
                 renamed.insert(holder.vreg, *leader);
@@ -153,9 +205,15 @@ impl Reuse<'_> {
                 gain += worth;
                 continue;
             }
-            let preheaders = flow.loops_around(node).map_while(|id| flow.preheader(id).filter(|&before| before >= holder.ready_from));
+            let preheaders = flow
+                .loops_around(node)
+                .map_while(|id| flow.preheader(id).filter(|&before| before >= holder.ready_from));
             let preheaders: Vec<u32> = preheaders.collect();
-            match preheaders.into_iter().rev().find(|&before| extend(program.ops_of(before).end - 1..end_from(before))) {
+            match preheaders
+                .into_iter()
+                .rev()
+                .find(|&before| extend(program.ops_of(before).end - 1..end_from(before)))
+            {
                 Some(before) => {
                     hoisted.push((inst, &flow.nodes[before as usize]));
                     dropped.push(inst);
@@ -173,8 +231,15 @@ impl Reuse<'_> {
             edits.insert(node.block, node.tail, Turn::Load, self.function.clone_inst(inst));
         }
         dropped.into_iter().for_each(|inst| erase(self.function, inst));
-        for site in program.sites.iter().map(|site| (site.inst, site.operand)).chain(program.peeks.iter().map(|peek| (peek.inst, peek.operand))).filter(|_| !renamed.is_empty()) {
-            if let Some(operand) = self.function.operands_mut(site.0).get_mut(usize::from(site.1)).and_then(Operand::reg_mut)
+        for site in program
+            .sites
+            .iter()
+            .map(|site| (site.inst, site.operand))
+            .chain(program.peeks.iter().map(|peek| (peek.inst, peek.operand)))
+            .filter(|_| !renamed.is_empty())
+        {
+            if let Some(operand) =
+                self.function.operands_mut(site.0).get_mut(usize::from(site.1)).and_then(Operand::reg_mut)
                 && let Some(&leader) = operand.virt().and_then(|vreg| renamed.get(&vreg))
             {
                 operand.reg = leader.into();
@@ -193,9 +258,14 @@ impl Reuse<'_> {
     fn holder(&self, homes: &Homes, value: ValueId) -> Option<Holder> {
         let (function, Analysis { program, live, flow, .. }) = (&*self.function, self.analysis);
         let found = &live.values[value as usize];
-        let def = program.ops.get(found.def as usize).filter(|def| def.kind == OpKind::Pure && found.defs == 1 && !found.anchored)?;
+        let def = program
+            .ops
+            .get(found.def as usize)
+            .filter(|def| def.kind == OpKind::Pure && found.defs == 1 && !found.anchored)?;
         let run = program.regs.get(found.reg as usize).filter(|run| run.first == found.unit)?;
-        self.definitions.only(run.vreg, 0).filter(|_| function.vregs[run.vreg].class == Some(ClassId::VGPR_32))?;
+        self.definitions
+            .only(run.vreg, 0)
+            .filter(|_| function.vregs[run.vreg].class == Some(ClassId::VGPR_32))?;
         let (source, ready_from) = match function.operands(def.inst)[1] {
             Operand::Imm(constant) => (Source::Constant(constant), 0),
             Operand::Reg(from) if from.reads() && from.sub.halves() != 1 => {

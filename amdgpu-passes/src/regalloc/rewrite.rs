@@ -36,10 +36,21 @@ pub fn rewrite(
     Ok(edits)
 }
 
-fn rewrite_operands(function: &mut Function, bank: &Bank, Analysis { program, .. }: &Analysis, assignment: &Assignment) {
+fn rewrite_operands(
+    function: &mut Function,
+    bank: &Bank,
+    Analysis { program, .. }: &Analysis,
+    assignment: &Assignment,
+) {
     for site in &program.sites {
-        let (access, base) = (&program.accesses[site.access as usize], assignment.accesses[site.access as usize]);
-        let Some(operand) = function.operands_mut(site.inst).get_mut(usize::from(site.operand)).and_then(Operand::reg_mut).filter(|_| base != NOWHERE) else {
+        let (access, base) =
+            (&program.accesses[site.access as usize], assignment.accesses[site.access as usize]);
+        let Some(operand) = function
+            .operands_mut(site.inst)
+            .get_mut(usize::from(site.operand))
+            .and_then(Operand::reg_mut)
+            .filter(|_| base != NOWHERE)
+        else {
             continue;
         };
         let first = usize::from(if bank.per_dword == 2 { site.skip } else { site.skip / 2 });
@@ -58,14 +69,19 @@ fn rewrite_operands(function: &mut Function, bank: &Bank, Analysis { program, ..
     }
     for (peek, &base) in program.peeks.iter().zip(&assignment.peeks) {
         if let Some(operand) = function.operands_mut(peek.inst)[usize::from(peek.operand)].reg_mut() {
-            operand.reg = if base == NOWHERE { AnyReg::None } else { bank.reg(base, peek.skip.into(), peek.halves.into()).into() };
+            operand.reg = if base == NOWHERE {
+                AnyReg::None
+            } else {
+                bank.reg(base, peek.skip.into(), peek.halves.into()).into()
+            };
             (operand.sub, operand.flags) = (SubReg::WHOLE, operand.flags & RegFlags::DEBUG);
         }
     }
     for (id, op) in (0..).zip(&program.ops) {
         let stays_put = || {
             let first = program.access_range(id).start;
-            assignment.accesses[first] == assignment.accesses[first + 1] && program.cells_of(&program.accesses[first + 1]).iter().any(|cell| cell.is_read())
+            assignment.accesses[first] == assignment.accesses[first + 1]
+                && program.cells_of(&program.accesses[first + 1]).iter().any(|cell| cell.is_read())
         };
         if matches!(op.kind, OpKind::Dead | OpKind::Keep) || op.kind == OpKind::Copy && stays_put() {
             erase(function, op.inst);
@@ -80,7 +96,11 @@ fn is_own(bank: &Bank, reg: Reg) -> bool {
 
 /// The registers that `places` are. Halves go as whole dwords where they can, and what may be a 64-lane
 /// mask as a pair, which is how llc looks masks up.
-fn live_ins<'a>(function: &Function, bank: &'a Bank, places: &'a Places) -> impl Iterator<Item = LiveIn> + use<'a> {
+fn live_ins<'a>(
+    function: &Function,
+    bank: &'a Bank,
+    places: &'a Places,
+) -> impl Iterator<Item = LiveIn> + use<'a> {
     let in_pairs = bank.per_dword == 2 || bank.home == Home::Scalar && !function.target.is_wave32();
     places.iter().filter_map(move |place| match in_pairs && places.has(place ^ 1) {
         true => (place % 2 == 0).then(|| bank.reg_at(place, 2).into()),
@@ -91,7 +111,9 @@ fn live_ins<'a>(function: &Function, bank: &'a Bank, places: &'a Places) -> impl
 fn set_live_ins(function: &mut Function, bank: &Bank, analysis: &Analysis, assignment: &Assignment) {
     let (mut previous, mut own) = (Places::default(), Vec::new());
     let entry = analysis.flow.nodes[0].block;
-    for (id, node) in (0..).zip(&analysis.flow.nodes).filter(|(_, node)| node.insts.start == 0 && node.block != entry) {
+    for (id, node) in
+        (0..).zip(&analysis.flow.nodes).filter(|(_, node)| node.insts.start == 0 && node.block != entry)
+    {
         let mut places = Places::default();
         assignment.entries[analysis.live.live_in.range(id)].iter().for_each(|&place| places.insert(place));
         if places != previous {
@@ -124,10 +146,21 @@ fn add_shuffle(
     shuffle.moves.iter().for_each(|step| busy.insert(step.to));
     // A temporary is not worth a higher register count.
     let end = busy.iter().take_while(|&place| place < bank.end).last().unwrap_or(0);
-    let is_free = |&place: &Place| place % bank.per_dword == 0 && !busy.has(place) && !busy.has(place + bank.per_dword - 1);
-    let free: RegSet = room.cheap.iter().take_while(|&place| place < end).filter(is_free).take(2).map(|place| bank.reg_at(place, bank.per_dword)).collect();
+    let is_free = |&place: &Place| {
+        place % bank.per_dword == 0 && !busy.has(place) && !busy.has(place + bank.per_dword - 1)
+    };
+    let free: RegSet = room
+        .cheap
+        .iter()
+        .take_while(|&place| place < end)
+        .filter(is_free)
+        .take(2)
+        .map(|place| bank.reg_at(place, bank.per_dword))
+        .collect();
     let has_cycle = || shuffle.moves.iter().any(|a| shuffle.moves.iter().any(|b| a.to == b.from));
-    let scc_live = bank.home == Home::Scalar && has_cycle() && live_regs::is_live_at(function, block, position as usize, Reg::SCC);
+    let scc_live = bank.home == Home::Scalar
+        && has_cycle()
+        && live_regs::is_live_at(function, block, position as usize, Reg::SCC);
 
     let mut moves = shuffle.moves.clone();
     moves.sort_unstable_by_key(|step| step.to);
@@ -135,7 +168,10 @@ fn add_shuffle(
     let mut rest = &moves[..];
     while let [step, following @ ..] = rest {
         let starts_dword = bank.per_dword == 2 && step.to % 2 == 0 && step.from % 2 == 0;
-        let len = 1 + u16::from(starts_dword && following.first().is_some_and(|next| (next.to, next.from) == (step.to + 1, step.from + 1)));
+        let len = 1 + u16::from(
+            starts_dword
+                && following.first().is_some_and(|next| (next.to, next.from) == (step.to + 1, step.from + 1)),
+        );
         copies.push((bank.reg_at(step.to, len), bank.reg_at(step.from, len)));
         rest = &rest[usize::from(len)..];
     }
@@ -143,7 +179,10 @@ fn add_shuffle(
     parallel_copy::sequence(function, &copies, &free, scc_live, &mut insts)?;
     let part = |value: ValueId| {
         let value = &live.values[value as usize];
-        program.regs.get(value.reg as usize).map(|run| (run.vreg, (value.unit - run.first) as u16 / bank.per_dword))
+        program
+            .regs
+            .get(value.reg as usize)
+            .map(|run| (run.vreg, (value.unit - run.first) as u16 / bank.per_dword))
     };
     for &inst in &insts {
         let to = function.operands(inst).first().and_then(|operand| bank.place_of(operand.phys()?));

@@ -24,7 +24,12 @@ pub fn save_scalars(
     let mut exits = Vec::new();
     for &block in &function.layout {
         for (position, &inst) in (0u32..).zip(&function[block].insts) {
-            written.extend(function.reg_operands(inst).filter(|operand| operand.is_def()).filter_map(|operand| operand.phys()));
+            written.extend(
+                function
+                    .reg_operands(inst)
+                    .filter(|operand| operand.is_def())
+                    .filter_map(|operand| operand.phys()),
+            );
             if function.opcode(inst).has(Flags::RETURN) {
                 exits.push((block, position.min(function.first_terminator(block) as u32), inst));
             }
@@ -33,7 +38,10 @@ pub fn save_scalars(
     let mut saved = (written & *preserved).only(File::Sgpr);
     for &(_, _, exit) in &exits {
         // What a return names implicitly is its result or a tail call's argument.
-        let passed = function.reg_operands(exit).filter(|operand| operand.is_implicit()).filter_map(|operand| operand.phys());
+        let passed = function
+            .reg_operands(exit)
+            .filter(|operand| operand.is_implicit())
+            .filter_map(|operand| operand.phys());
         passed.filter(|&reg| !Reg::RETURN_ADDRESS.contains(reg)).for_each(|reg| saved.remove(reg));
     }
     if exits.is_empty() || saved.is_empty() {
@@ -64,13 +72,25 @@ pub fn save_scalars(
 }
 
 /// Gives the explicit operand of `exit` another register if restoring `saved` would overwrite it.
-fn move_operand_aside(function: &mut Function, exit: Inst, saved: &RegSet, spare: &RegSet) -> Result<Option<Inst>> {
-    let Some(reg) = function.operands(exit).first().and_then(|operand| operand.phys()).filter(|&reg| saved.overlaps(reg)) else {
+fn move_operand_aside(
+    function: &mut Function,
+    exit: Inst,
+    saved: &RegSet,
+    spare: &RegSet,
+) -> Result<Option<Inst>> {
+    let Some(reg) =
+        function.operands(exit).first().and_then(|operand| operand.phys()).filter(|&reg| saved.overlaps(reg))
+    else {
         return Ok(None);
     };
-    let aside = spare.iter_file(File::Sgpr).map(|first| Reg::new(File::Sgpr, first.index(), reg.dwords())).find(|&aside| {
-        aside.index().is_multiple_of(reg.dwords()) && spare.contains(aside) && !function.reads(exit, aside)
-    });
+    let aside = spare
+        .iter_file(File::Sgpr)
+        .map(|first| Reg::new(File::Sgpr, first.index(), reg.dwords()))
+        .find(|&aside| {
+            aside.index().is_multiple_of(reg.dwords())
+                && spare.contains(aside)
+                && !function.reads(exit, aside)
+        });
     let aside = aside.ok_or_else(|| function.error_at(exit, "no SGPR is left for its operand"))?;
     function.operands_mut(exit)[0] = Operand::read(aside);
     Ok(Some(function.build_for(exit, op::COPY, &[Operand::def(aside), Operand::read(reg)])))

@@ -7,20 +7,20 @@ use super::assign::{self, Assignment, Stuck, assign};
 use super::bank::{Bank, Home, Homes, Room};
 use super::definitions::Definitions;
 use super::edits::{Edits, undefine_dead};
-use super::recompute::Kitchen;
 use super::forward::forward_copies;
 use super::notes::Notes;
 use super::plan::pairs::Pairs;
-use super::plan::{Comfort, Order, plan};
 use super::plan::webs::Webs;
+use super::plan::{Comfort, Order, plan};
+use super::recompute::Kitchen;
 use super::rewrite::rewrite;
 use super::spill::{self, Output, Slots, TooWide};
 use super::wishes::Wishes;
 use crate::ir::Function;
 use crate::options::Stress;
 use crate::{Error, Result};
-use std::cell::OnceCell;
 use amdgpu_regs::{File, RegSet};
+use std::cell::OnceCell;
 
 /// The most vector registers that a function which spills anyway leaves empty, to save moves.
 const MOST_SPARE: u32 = 6;
@@ -112,15 +112,30 @@ impl Session<'_> {
         let start = (self.function.clone(), self.homes.clone(), self.order.clone(), self.notes.len());
         let mut slack = 0;
         loop {
-            let spills = spill::spill(spill::Problem { analysis: &analysis, room: &room, natures: &natures, slack, spare })
-                .map_err(|TooWide { op, needs }| self.too_wide(bank, &room, &analysis, op, needs))?;
-            let mut out = Output { function: self.function, homes: &mut self.homes, slots: &mut Slots::default(), notes: &mut self.notes };
+            let spills = spill::spill(spill::Problem {
+                analysis: &analysis,
+                room: &room,
+                natures: &natures,
+                slack,
+                spare,
+            })
+            .map_err(|TooWide { op, needs }| self.too_wide(bank, &room, &analysis, op, needs))?;
+            let mut out = Output {
+                function: self.function,
+                homes: &mut self.homes,
+                slots: &mut Slots::default(),
+                notes: &mut self.notes,
+            };
             let edits = spill::emit(&mut out, bank, &analysis, &natures, spills);
             self.apply(edits);
             let spilled = self.analyse(bank)?;
             let error = match self.place(bank, &room, &spilled) {
                 Ok(assignment) => return self.commit(bank, &room, &spilled, &assignment),
-                Err(Stuck(op)) => self.error_at(&spilled, op, format_args!("its operands don't fit side by side in {}", describe(bank, &room))),
+                Err(Stuck(op)) => self.error_at(
+                    &spilled,
+                    op,
+                    format_args!("its operands don't fit side by side in {}", describe(bank, &room)),
+                ),
             };
             self.function.clone_from(&start.0);
             self.homes.clone_from(&start.1);
@@ -137,22 +152,51 @@ impl Session<'_> {
         let wishes = self.wishes.for_bank(self.function, bank, analysis);
         let (some_webs, all_webs) = (Webs::new(analysis, &wishes, false), OnceCell::new());
         let attempt = |plans_all: bool, order: Order, comfort: &Comfort, ceiling: u64| {
-            let webs = if plans_all { all_webs.get_or_init(|| Webs::new(analysis, &wishes, true)) } else { &some_webs };
-            let problem = assign::Problem { analysis, webs, bank, room, wants_vcc: &wishes.vcc, comfort, ceiling, rough: self.stress.no_easy_placement };
+            let webs = if plans_all {
+                all_webs.get_or_init(|| Webs::new(analysis, &wishes, true))
+            } else {
+                &some_webs
+            };
+            let problem = assign::Problem {
+                analysis,
+                webs,
+                bank,
+                room,
+                wants_vcc: &wishes.vcc,
+                comfort,
+                ceiling,
+                rough: self.stress.no_easy_placement,
+            };
             assign(problem, plan(&problem, Some(order).filter(|_| !self.stress.no_plan)))
         };
         // A callee's spare registers are its callers', and a full file has none.
         let info = &self.function.info;
-        let has_spare = info.is_entry_function && info.dynamic_vgpr_block_size == 0 && analysis.live.peak < room.capacity;
+        let has_spare =
+            info.is_entry_function && info.dynamic_vgpr_block_size == 0 && analysis.live.peak < room.capacity;
         let rest = if bank.home == Home::Scalar { SCALAR_REST } else { VECTOR_REST };
-        let comfort = Comfort { pairs: Pairs::new(self.function, bank, analysis), rest: if has_spare { rest } else { 0 } };
+        let comfort = Comfort {
+            pairs: Pairs::new(self.function, bank, analysis),
+            rest: if has_spare { rest } else { 0 },
+        };
         let mut best = attempt(false, Order::Area, &comfort, u64::MAX);
         let negligible = analysis.work() / NEGLIGIBLE;
-        for (plans_all, order) in SEARCH.into_iter().skip(usize::from(comfort.pairs.is_empty() && comfort.rest == 0)).filter(|_| !self.stress.no_plan) {
+        for (plans_all, order) in SEARCH
+            .into_iter()
+            .skip(usize::from(comfort.pairs.is_empty() && comfort.rest == 0))
+            .filter(|_| !self.stress.no_plan)
+        {
             if best.as_ref().is_ok_and(|best| best.cost <= negligible) {
                 break;
             }
-            match (attempt(plans_all, order, &Comfort::default(), best.as_ref().map_or(u64::MAX, |best| best.cost)), &best) {
+            match (
+                attempt(
+                    plans_all,
+                    order,
+                    &Comfort::default(),
+                    best.as_ref().map_or(u64::MAX, |best| best.cost),
+                ),
+                &best,
+            ) {
                 (Ok(found), Ok(known)) if found.total_cost(analysis) >= known.total_cost(analysis) => {}
                 (found @ Ok(_), _) => best = found,
                 (Err(_), _) => {}
@@ -163,7 +207,13 @@ impl Session<'_> {
 
     /// Repeats cheap definitions where that lowers the pressure of `bank` towards `room`.
     /// Returns the new analysis. The repeats may keep `spare_scalars` more SGPRs live.
-    pub fn recompute(&mut self, bank: &Bank, room: &Room, analysis: Analysis, spare_scalars: u32) -> Result<Analysis> {
+    pub fn recompute(
+        &mut self,
+        bank: &Bank,
+        room: &Room,
+        analysis: Analysis,
+        spare_scalars: u32,
+    ) -> Result<Analysis> {
         if self.stress.no_recompute {
             return Ok(analysis);
         }
@@ -172,13 +222,29 @@ impl Session<'_> {
         if is_close { self.recompute_once(bank, room, analysis, 0, true) } else { Ok(analysis) }
     }
 
-    fn recompute_once(&mut self, bank: &Bank, room: &Room, analysis: Analysis, spare_scalars: u32, inputs_first: bool) -> Result<Analysis> {
+    fn recompute_once(
+        &mut self,
+        bank: &Bank,
+        room: &Room,
+        analysis: Analysis,
+        spare_scalars: u32,
+        inputs_first: bool,
+    ) -> Result<Analysis> {
         let definitions = Definitions::new(self.function, &self.order);
         let mut natures = spill::natures(self.function, bank, &analysis, &self.wishes, true);
-        let kitchen = Kitchen { function: self.function, homes: &self.homes, order: &self.order, definitions: &definitions, bank, analysis: &analysis };
+        let kitchen = Kitchen {
+            function: self.function,
+            homes: &self.homes,
+            order: &self.order,
+            definitions: &definitions,
+            bank,
+            analysis: &analysis,
+        };
         let recipes = kitchen.recipes(&mut natures, spare_scalars, inputs_first);
         let problem = spill::Problem { analysis: &analysis, room, natures: &natures, slack: 0, spare: 0 };
-        let Some(loads) = Some(problem).filter(|_| !recipes.is_empty()).and_then(|problem| spill::sketch(problem).ok()) else {
+        let Some(loads) =
+            Some(problem).filter(|_| !recipes.is_empty()).and_then(|problem| spill::sketch(problem).ok())
+        else {
             return Ok(analysis);
         };
         let edits = recipes.emit(self.function, &mut self.homes, &mut self.notes, &analysis, &loads);
@@ -191,19 +257,37 @@ impl Session<'_> {
         Ok(analysis)
     }
 
-    fn commit(&mut self, bank: &Bank, room: &Room, analysis: &Analysis, assignment: &Assignment) -> Result<Taken> {
+    fn commit(
+        &mut self,
+        bank: &Bank,
+        room: &Room,
+        analysis: &Analysis,
+        assignment: &Assignment,
+    ) -> Result<Taken> {
         self.wishes.check_pins(self.function, bank, analysis, assignment)?;
         let edits = rewrite(self.function, bank, room, analysis, assignment, &mut self.notes)?;
         self.apply(edits);
-        let accesses = analysis.program.accesses.iter().zip(&assignment.accesses).map(|(access, &base)| base.saturating_add(access.len.into()));
+        let accesses = analysis
+            .program
+            .accesses
+            .iter()
+            .zip(&assignment.accesses)
+            .map(|(access, &base)| base.saturating_add(access.len.into()));
         let moved = assignment.shuffles.iter().flat_map(|shuffle| &shuffle.moves).map(|step| step.to + 1);
         let end = accesses.chain(moved).filter(|&end| end <= bank.end).max().unwrap_or(0);
-        Ok(Taken { peak: analysis.live.peak.div_ceil(bank.per_dword.into()) as u16, end: end.div_ceil(bank.per_dword) })
+        Ok(Taken {
+            peak: analysis.live.peak.div_ceil(bank.per_dword.into()) as u16,
+            end: end.div_ceil(bank.per_dword),
+        })
     }
 
     fn too_wide(&self, bank: &Bank, room: &Room, analysis: &Analysis, op: OpId, needs: u32) -> Error {
         let needs = needs.div_ceil(bank.per_dword.into());
-        self.error_at(analysis, op, format_args!("it needs {needs} registers at once, and the budget is {}", describe(bank, room)))
+        self.error_at(
+            analysis,
+            op,
+            format_args!("it needs {needs} registers at once, and the budget is {}", describe(bank, room)),
+        )
     }
 
     fn error_at(&self, analysis: &Analysis, op: OpId, message: std::fmt::Arguments<'_>) -> Error {

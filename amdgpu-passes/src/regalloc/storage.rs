@@ -27,8 +27,15 @@ struct StorageCopy {
 fn storage_copy(function: &Function, homes: &Homes, home: Home, inst: Inst) -> Option<StorageCopy> {
     let &[Operand::Reg(to), Operand::Reg(from)] = function.operands(inst) else { return None };
     let in_storage = |operand: RegOperand| operand.virt().filter(|&vreg| homes.of(vreg) == home);
-    let (slot, stored, register) = in_storage(to).map(|slot| (slot, to, from)).or_else(|| Some((in_storage(from)?, from, to)))?;
-    Some(StorageCopy { is_store: stored.is_def(), register, reg: register.phys()?, slot, half: stored.sub.first_half() })
+    let (slot, stored, register) =
+        in_storage(to).map(|slot| (slot, to, from)).or_else(|| Some((in_storage(from)?, from, to)))?;
+    Some(StorageCopy {
+        is_store: stored.is_def(),
+        register,
+        reg: register.phys()?,
+        slot,
+        half: stored.sub.first_half(),
+    })
 }
 
 /// The lane of each copy to or from the lane bank. Values share a lane when their lives don't meet.
@@ -41,7 +48,8 @@ pub struct Lanes {
 impl Lanes {
     pub fn assign(function: &mut Function, homes: &Homes, order: &BlockOrder) -> Result<Self> {
         let bank = Bank::storage(Home::Lane, false);
-        let Analysis { program, live, .. } = Analysis::new(function, homes, &bank, Flow::of_wave(function, order))?;
+        let Analysis { program, live, .. } =
+            Analysis::new(function, homes, &bank, Flow::of_wave(function, order))?;
         let span = |value: u32| Some((live.life(value).next()?.start, live.life(value).last()?.end, value));
         let mut spans: Vec<_> = (0..live.values.len() as u32).filter_map(span).collect();
         spans.sort_unstable();
@@ -56,7 +64,9 @@ impl Lanes {
             lane_of[value as usize] = lane;
             ends.push(Reverse((end, lane)));
         }
-        for (id, op) in (0..).zip(&program.ops[..program.len()]).filter(|&(id, _)| !program.accesses_of(id).is_empty()) {
+        for (id, op) in
+            (0..).zip(&program.ops[..program.len()]).filter(|&(id, _)| !program.accesses_of(id).is_empty())
+        {
             match program.cells_of_op(id).first().filter(|cell| !cell.is_hole()) {
                 Some(cell) => lanes.of_copy.push((op.inst, lane_of[cell.value() as usize])),
                 None => drop_transfer(function, op.inst),
@@ -69,12 +79,17 @@ impl Lanes {
     pub fn lower(&self, function: &mut Function, homes: &Homes, vgprs: &[Reg]) {
         let wave_size = u32::from(function.target.wave_size());
         for &(inst, lane) in &self.of_copy {
-            let (Some(copy), Some(&vgpr)) = (storage_copy(function, homes, Home::Lane, inst), vgprs.get((lane / wave_size) as usize)) else {
+            let (Some(copy), Some(&vgpr)) =
+                (storage_copy(function, homes, Home::Lane, inst), vgprs.get((lane / wave_size) as usize))
+            else {
                 continue;
             };
             let lane = Operand::Imm((lane % wave_size).into());
             if copy.is_store {
-                let others = Operand::Reg(RegOperand { tied_def: Some(0), ..RegOperand::new(vgpr, RegFlags::empty()) });
+                let others = Operand::Reg(RegOperand {
+                    tied_def: Some(0),
+                    ..RegOperand::new(vgpr, RegFlags::empty())
+                });
                 function[inst].opcode = op::SI_SPILL_S32_TO_VGPR;
                 function.set_operands(inst, &[Operand::def(vgpr), Operand::Reg(copy.register), lane, others]);
             } else {
@@ -94,7 +109,10 @@ fn drop_transfer(function: &mut Function, inst: Inst) {
 pub fn lower_to_memory(function: &mut Function, homes: &Homes) -> Result<()> {
     let copy_of = |function: &Function, inst: Inst| {
         let is_copy = function.opcode(inst) == op::COPY;
-        [Home::Scratch, Home::Lane].into_iter().filter(|_| is_copy).find_map(|home| storage_copy(function, homes, home, inst))
+        [Home::Scratch, Home::Lane]
+            .into_iter()
+            .filter(|_| is_copy)
+            .find_map(|home| storage_copy(function, homes, home, inst))
     };
     // A slot covers only the dwords of its register that are spilled. Scalar spills take no offset.
     let key = |copy: &StorageCopy| (copy.slot, if copy.reg.is_vector() { 0 } else { copy.half });
@@ -114,7 +132,11 @@ pub fn lower_to_memory(function: &mut Function, homes: &Homes) -> Result<()> {
                 erase(function, *inst);
                 continue;
             }
-            while let Some(next) = rest.first().and_then(|&next| copy_of(function, next)).filter(|next| extends(function, &copy, next)) {
+            while let Some(next) = rest
+                .first()
+                .and_then(|&next| copy_of(function, next))
+                .filter(|next| extends(function, &copy, next))
+            {
                 copy.reg = Reg::new(copy.reg.file(), copy.reg.index(), copy.reg.dwords() + next.reg.dwords());
                 erase(function, rest[0]);
                 rest = &rest[1..];
@@ -131,7 +153,10 @@ pub fn lower_to_memory(function: &mut Function, homes: &Homes) -> Result<()> {
 fn extends(function: &Function, copy: &StorageCopy, next: &StorageCopy) -> bool {
     const WIDEST_ACCESS: u16 = 4;
     let (reg, dwords) = (copy.reg, copy.reg.dwords() + 1);
-    let adjacent = reg.is_vector() && !reg.is_half() && next.reg == Reg::new(reg.file(), reg.end(), 1) && next.half == copy.half + reg.halves();
+    let adjacent = reg.is_vector()
+        && !reg.is_half()
+        && next.reg == Reg::new(reg.file(), reg.end(), 1)
+        && next.half == copy.half + reg.halves();
     adjacent
         && (next.is_store, next.slot) == (copy.is_store, copy.slot)
         && (next.register.reads() || !next.is_store)
@@ -140,7 +165,13 @@ fn extends(function: &Function, copy: &StorageCopy, next: &StorageCopy) -> bool 
 }
 
 /// Turns `inst` into the spill instruction for `copy`.
-fn write_spill(function: &mut Function, inst: Inst, copy: &StorageCopy, slot: Slot, offset: u16) -> Result<()> {
+fn write_spill(
+    function: &mut Function,
+    inst: Inst,
+    copy: &StorageCopy,
+    slot: Slot,
+    offset: u16,
+) -> Result<()> {
     let direction = if copy.is_store { SpillDirection::Save } else { SpillDirection::Restore };
     let built = build_spill(function, direction, copy.reg, slot, offset)?;
     let (data, operands) = (function[built], function.operands(built).to_vec());

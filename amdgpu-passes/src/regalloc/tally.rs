@@ -2,8 +2,8 @@
 
 use super::analysis::flow::BlockOrder;
 use super::notes::{Note, What};
-use crate::ir::{Block, EntityRef, Function};
 use crate::Result;
+use crate::ir::{Block, EntityRef, Function};
 use crate::options::Deny;
 use crate::report::{Action, Spills, Storage};
 use amdgpu_opcodes::op;
@@ -44,7 +44,8 @@ pub fn added<'a>(function: &'a Function, notes: &'a [Note]) -> impl Iterator<Ite
             What::Recompute => Action::Recompute,
             What::Move => Action::Copy,
         };
-        let dwords = function.operands(inst).first().and_then(|operand| operand.phys()).map_or(1, |reg| reg.dwords());
+        let dwords =
+            function.operands(inst).first().and_then(|operand| operand.phys()).map_or(1, |reg| reg.dwords());
         Some(Added { note, block, action, dwords })
     })
 }
@@ -56,11 +57,14 @@ pub fn enforce(function: &Function, order: &BlockOrder, notes: &[Note], deny: De
         Deny::LoopSpills => 1,
         Deny::Spills => 0,
     };
-    let mut denied = added(function, notes).filter(|found| found.is_scratch() && order.loops.depth(found.block) >= least_depth);
+    let mut denied = added(function, notes)
+        .filter(|found| found.is_scratch() && order.loops.depth(found.block) >= least_depth);
     let Some(first) = denied.next() else { return Ok(()) };
     let dwords = denied.fold(u32::from(first.dwords), |sum, found| sum + u32::from(found.dwords));
     let place = if least_depth > 0 { " inside loops" } else { "" };
-    let message = format_args!("{dwords} dwords of scratch are stored or loaded{place}, first here, and such spills are denied");
+    let message = format_args!(
+        "{dwords} dwords of scratch are stored or loaded{place}, first here, and such spills are denied"
+    );
     Err(function.error_at(first.note.inst, message))
 }
 
@@ -83,9 +87,15 @@ pub fn count(function: &Function, order: &BlockOrder, notes: &[Note]) -> Spills 
             spills.scratch_in_loops += u32::from(dwords);
         }
         match (action, operands) {
-            (Action::Spill(Storage::Lane), [vgpr, _, lane, ..]) => scalars += u32::from(lanes.insert((vgpr.phys(), lane.imm()))),
-            (Action::Spill(Storage::Scratch), [data, slot, _, offset, ..]) if data.phys().is_some_and(|reg| reg.is_vector()) => {
-                vectors.extend((0..i64::from(dwords)).map(|dword| (*slot, offset.imm().unwrap_or(0) / 4 + dword)));
+            (Action::Spill(Storage::Lane), [vgpr, _, lane, ..]) => {
+                scalars += u32::from(lanes.insert((vgpr.phys(), lane.imm())))
+            }
+            (Action::Spill(Storage::Scratch), [data, slot, _, offset, ..])
+                if data.phys().is_some_and(|reg| reg.is_vector()) =>
+            {
+                vectors.extend(
+                    (0..i64::from(dwords)).map(|dword| (*slot, offset.imm().unwrap_or(0) / 4 + dword)),
+                );
             }
             (Action::Spill(Storage::Scratch), _) => scalars += 1,
             _ => {}

@@ -22,23 +22,39 @@ pub fn before(function: &Function, order: &BlockOrder, usable: &RegSet) -> Resul
     block_starts.push(trace.points.len() as u32);
     trace.pressure = vec![PerFile::default(); trace.points.len()];
     let mut homes = Homes::by_class(function);
-    function.vregs.iter().filter(|(_, data)| data.whole_wave).for_each(|(vreg, _)| homes.set(vreg, Home::Vector));
+    function
+        .vregs
+        .iter()
+        .filter(|(_, data)| data.whole_wave)
+        .for_each(|(vreg, _)| homes.set(vreg, Home::Vector));
     let usable = usable.with_range(File::Agpr, 0..function.target.hardware().addressable_agprs);
     for home in [Home::Scalar, Home::Vector, Home::Accumulator] {
-        let Analysis { program, live, .. } = Analysis::new(function, &homes, &Bank::new(home, &usable, false), Flow::of_wave(function, order))?;
+        let Analysis { program, live, .. } = Analysis::new(
+            function,
+            &homes,
+            &Bank::new(home, &usable, false),
+            Flow::of_wave(function, order),
+        )?;
         let point = |op: u32| block_starts[program.node_of(op) as usize] + program.ops[op as usize].at.start;
         let mut changes = vec![0i32; trace.points.len() + 1];
         for (id, value) in (0..).zip(&live.values).filter(|(_, value)| value.takes_room) {
             // An early clobber's life starts with the operation before its own.
             let born = |start: u32| if value.def == start + 1 && !value.global { value.def } else { start };
-            let stretches: Vec<_> = live.life(id).map(|life| point(born(life.start))..point(life.end)).collect();
+            let stretches: Vec<_> =
+                live.life(id).map(|life| point(born(life.start))..point(life.end)).collect();
             for stretch in &stretches {
                 changes[stretch.start as usize] += 1;
                 changes[stretch.end as usize] -= 1;
             }
             if let Some(run) = program.regs.get(value.reg as usize) {
                 let def = program.ops.get(value.def as usize).map(|op| op.inst);
-                trace.values.push(TracedValue { vreg: run.vreg, dword: (value.unit - run.first) as u16, file: home.file(), def, live: stretches });
+                trace.values.push(TracedValue {
+                    vreg: run.vreg,
+                    dword: (value.unit - run.first) as u16,
+                    file: home.file(),
+                    def,
+                    live: stretches,
+                });
             }
         }
         let mut live_now = 0;
@@ -51,7 +67,13 @@ pub fn before(function: &Function, order: &BlockOrder, usable: &RegSet) -> Resul
 }
 
 /// Adds the instructions of `notes` that are in the allocated `function`. Its first `old_blocks` are the input's.
-pub fn add_events(trace: &mut Trace, function: &Function, order: &BlockOrder, old_blocks: usize, notes: &[Note]) {
+pub fn add_events(
+    trace: &mut Trace,
+    function: &Function,
+    order: &BlockOrder,
+    old_blocks: usize,
+    notes: &[Note],
+) {
     let mut point_of = vec![None; function.inst_count()];
     let mut ends = vec![(u32::MAX, 0); old_blocks];
     for (point, &(block, inst)) in (0u32..).zip(&trace.points) {
@@ -70,22 +92,44 @@ pub fn add_events(trace: &mut Trace, function: &Function, order: &BlockOrder, ol
     }
     for found in added(function, notes) {
         let (mut block, mut point) = (found.block, next_points[found.note.inst.index()]);
-        if let (true, &[from], [to]) = (block.index() >= old_blocks, cfg.preds(block), &function[block].succs[..]) {
+        if let (true, &[from], [to]) =
+            (block.index() >= old_blocks, cfg.preds(block), &function[block].succs[..])
+        {
             let end_of = |block: crate::ir::Block| ends.get(block.index()).copied().unwrap_or_default();
-            (block, point) = if order.loops.depth(from) <= order.loops.depth(to.to) { (from, end_of(from).1) } else { (to.to, end_of(to.to).0.min(end_of(to.to).1)) };
+            (block, point) = if order.loops.depth(from) <= order.loops.depth(to.to) {
+                (from, end_of(from).1)
+            } else {
+                (to.to, end_of(to.to).0.min(end_of(to.to).1))
+            };
         }
-        let blamed = found.note.trigger.map_or(point, |inst| point_of[inst.index()].unwrap_or(next_points[inst.index()]));
+        let blamed = found
+            .note
+            .trigger
+            .map_or(point, |inst| point_of[inst.index()].unwrap_or(next_points[inst.index()]));
         let cause = match found.note.cause {
             Cause::Pressure(_) => Cause::Pressure(blamed),
             Cause::Call(_) => Cause::Call(blamed),
             other => other,
         };
-        trace.events.push(Event { point, block, action: found.action, cause, vreg: found.note.part.map(|part| part.0), dwords: found.dwords });
+        trace.events.push(Event {
+            point,
+            block,
+            action: found.action,
+            cause,
+            vreg: found.note.part.map(|part| part.0),
+            dwords: found.dwords,
+        });
     }
 }
 
 /// Itemises `registers`. `named` are those that the input names itself.
-pub fn overhead(registers: PerFile, bound: PerFile, whole_wave: &RegSet, usable: &RegSet, named: &RegSet) -> Overhead {
+pub fn overhead(
+    registers: PerFile,
+    bound: PerFile,
+    whole_wave: &RegSet,
+    usable: &RegSet,
+    named: &RegSet,
+) -> Overhead {
     let mut overhead = Overhead::default();
     for file in [File::Sgpr, File::Vgpr, File::Agpr] {
         let used = registers.of(file);

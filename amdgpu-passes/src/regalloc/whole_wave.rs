@@ -6,8 +6,8 @@ use super::assign::{Problem, assign};
 use super::bank::{Bank, Home};
 use super::edits::{Edits, Turn};
 use super::notes::{Note, Notes, What};
-use super::plan::{Comfort, Order, plan};
 use super::plan::webs::Webs;
+use super::plan::{Comfort, Order, plan};
 use super::prepare::Survey;
 use super::rewrite::rewrite;
 use super::session::Session;
@@ -27,7 +27,9 @@ pub fn allocate_values(session: &mut Session<'_>, survey: &Survey, usable: &RegS
     let Session { function, wishes, notes, .. } = session;
     let webs = Webs::new(&analysis, &wishes.for_bank(function, &bank, &analysis), true);
     let comfort = Comfort::default();
-    let pack = |analysis: &Analysis| plan(&Problem::plain(analysis, &webs, &bank, &room, &comfort), Some(Order::Width));
+    let pack = |analysis: &Analysis| {
+        plan(&Problem::plain(analysis, &webs, &bank, &room, &comfort), Some(Order::Width))
+    };
     let mut packed = pack(&analysis);
     // With too few registers that calls preserve, the values are saved round the calls.
     let mut clobbers = Vec::new();
@@ -37,13 +39,22 @@ pub fn allocate_values(session: &mut Session<'_>, survey: &Survey, usable: &RegS
     }
     let mut edits = Edits::default();
     for call in analysis.live.across_calls.iter().filter(|_| !clobbers.is_empty()) {
-        let crosses = |&value: &u32| analysis.live.life(value).any(|life| life.start < call.op && call.op < life.end);
-        let places = (0..analysis.live.values.len() as u32).filter(crosses).filter_map(|value| packed.place(&analysis, &webs, value, call.op));
-        let lost: RegSet = places.filter(|&place| clobbers[call.clobbers as usize].has(place)).map(|place| bank.reg_at(place, 1)).collect();
+        let crosses =
+            |&value: &u32| analysis.live.life(value).any(|life| life.start < call.op && call.op < life.end);
+        let places = (0..analysis.live.values.len() as u32)
+            .filter(crosses)
+            .filter_map(|value| packed.place(&analysis, &webs, value, call.op));
+        let lost: RegSet = places
+            .filter(|&place| clobbers[call.clobbers as usize].has(place))
+            .map(|place| bank.reg_at(place, 1))
+            .collect();
         lost.iter().for_each(|reg| save_round_call(function, &analysis, call.op, reg, &mut edits, notes));
     }
     let first_misfit = packed.misfits.first().map(|&web| webs.webs[web as usize].span.start);
-    let outcome = first_misfit.map_or_else(|| assign(Problem::plain(&analysis, &webs, &bank, &room, &comfort), packed).map_err(|stuck| stuck.0), Err);
+    let outcome = first_misfit.map_or_else(
+        || assign(Problem::plain(&analysis, &webs, &bank, &room, &comfort), packed).map_err(|stuck| stuck.0),
+        Err,
+    );
     let assignment = outcome.map_err(|op| {
         let inst = analysis.program.ops[op as usize].inst;
         function.error_at(inst, "no VGPR is left for a whole-wave value that is live here")
@@ -56,7 +67,10 @@ pub fn allocate_values(session: &mut Session<'_>, survey: &Survey, usable: &RegS
     rewrite(function, &bank, &room, &analysis, &assignment, &mut Vec::new())?;
     let mut taken = RegSet::new();
     for site in &analysis.program.sites {
-        let operand = function.operands_mut(site.inst).get_mut(usize::from(site.operand)).and_then(|operand| operand.reg_mut());
+        let operand = function
+            .operands_mut(site.inst)
+            .get_mut(usize::from(site.operand))
+            .and_then(|operand| operand.reg_mut());
         if let Some(operand) = operand {
             operand.flags -= crate::ir::RegFlags::RENAMABLE;
             taken.extend(operand.phys());
@@ -66,7 +80,14 @@ pub fn allocate_values(session: &mut Session<'_>, survey: &Survey, usable: &RegS
     Ok(taken)
 }
 
-fn save_round_call(function: &mut Function, analysis: &Analysis, call: OpId, reg: Reg, edits: &mut Edits, notes: &mut Notes) {
+fn save_round_call(
+    function: &mut Function,
+    analysis: &Analysis,
+    call: OpId,
+    reg: Reg,
+    edits: &mut Edits,
+    notes: &mut Notes,
+) {
     let block = analysis.flow.nodes[analysis.program.node_of(call) as usize].block;
     let call = &analysis.program.ops[call as usize];
     let slot = Operand::Slot(function.frame.new_spill_slot(1));

@@ -36,13 +36,19 @@ impl Wishes {
             let Directive { value, wish, .. } = *directive;
             let class = |vreg: VReg| {
                 let class = function.vregs.get(vreg).and_then(|data| data.class);
-                class.map(|class| function.target.class(class)).ok_or_else(|| function.error(format_args!("there is no register {vreg}")))
+                class
+                    .map(|class| function.target.class(class))
+                    .ok_or_else(|| function.error(format_args!("there is no register {vreg}")))
             };
             let own = class(value)?;
             let file = match wish {
                 Wish::AntiHint(other) => class(other).map(|_| None)?,
                 Wish::Pin(reg) | Wish::Hint(reg) if reg.halves() != own.halves() => {
-                    return Err(function.error(format_args!("{value} has {} bits, and {reg} has {}", own.bits(), reg.bits())));
+                    return Err(function.error(format_args!(
+                        "{value} has {} bits, and {reg} has {}",
+                        own.bits(),
+                        reg.bits()
+                    )));
                 }
                 Wish::Hint(_) => None,
                 Wish::Pin(reg) => Some(if reg.is_vector() { reg.file() } else { File::Sgpr }),
@@ -50,8 +56,12 @@ impl Wishes {
             };
             match (file, homes.of(value)) {
                 (None, _) | (Some(File::Sgpr), Home::Scalar) | (Some(File::Vgpr), Home::WholeWave) => {}
-                (Some(File::Vgpr), Home::Vector | Home::Accumulator) => set_file(function, homes, value, false),
-                (Some(File::Agpr), Home::Vector | Home::Accumulator) if function.target.hardware().addressable_agprs > 0 => {
+                (Some(File::Vgpr), Home::Vector | Home::Accumulator) => {
+                    set_file(function, homes, value, false)
+                }
+                (Some(File::Agpr), Home::Vector | Home::Accumulator)
+                    if function.target.hardware().addressable_agprs > 0 =>
+                {
                     set_file(function, homes, value, true);
                 }
                 _ => return Err(function.error(format_args!("{value} can't be in that register file"))),
@@ -63,12 +73,17 @@ impl Wishes {
 
     /// The registers that must stay in their file, unspilled.
     pub fn pinned(&self) -> impl Iterator<Item = VReg> + '_ {
-        self.0.iter().filter(|(_, wish)| matches!(wish, Wish::Pin(_) | Wish::PinFile(_))).map(|&(vreg, _)| vreg)
+        self.0
+            .iter()
+            .filter(|(_, wish)| matches!(wish, Wish::Pin(_) | Wish::PinFile(_)))
+            .map(|&(vreg, _)| vreg)
     }
 
     /// The registers that something is pinned to.
     pub fn pins(&self) -> impl Iterator<Item = (VReg, Reg)> + '_ {
-        self.0.iter().filter_map(|&(vreg, wish)| if let Wish::Pin(reg) = wish { Some((vreg, reg)) } else { None })
+        self.0
+            .iter()
+            .filter_map(|&(vreg, wish)| if let Wish::Pin(reg) = wish { Some((vreg, reg)) } else { None })
     }
 
     /// Whether a wish names `vreg`, so that it must keep its name.
@@ -86,7 +101,9 @@ impl Wishes {
         for pins in [true, false] {
             for &(vreg, wish) in self.0.iter().filter(|(_, wish)| matches!(wish, Wish::Pin(_)) == pins) {
                 match wish {
-                    Wish::Pin(reg) | Wish::Hint(reg) => wishes.places.extend(entry(vreg).zip(bank.place_of(reg))),
+                    Wish::Pin(reg) | Wish::Hint(reg) => {
+                        wishes.places.extend(entry(vreg).zip(bank.place_of(reg)))
+                    }
                     Wish::AntiHint(other) => wishes.apart.extend(entry(vreg).zip(entry(other))),
                     Wish::PinFile(_) => {}
                 }
@@ -96,10 +113,17 @@ impl Wishes {
     }
 
     /// Fails unless every pinned register is where it should be in all its accesses.
-    pub fn check_pins(&self, function: &Function, bank: &Bank, Analysis { program, .. }: &Analysis, assignment: &Assignment) -> Result<()> {
+    pub fn check_pins(
+        &self,
+        function: &Function,
+        bank: &Bank,
+        Analysis { program, .. }: &Analysis,
+        assignment: &Assignment,
+    ) -> Result<()> {
         for (vreg, reg) in self.pins() {
             for site in &program.sites {
-                let (access, base) = (&program.accesses[site.access as usize], assignment.accesses[site.access as usize]);
+                let (access, base) =
+                    (&program.accesses[site.access as usize], assignment.accesses[site.access as usize]);
                 let run = &program.regs[access.reg as usize];
                 let has_value = || program.cells_of(access).iter().any(|cell| !cell.is_hole());
                 let expected = bank.place_of(reg).map(|first| first + (access.unit - run.first) as Place);

@@ -18,7 +18,10 @@ fn allocate(chip: &str, body: &str, options: Options) -> (String, FunctionReport
 }
 
 fn with_vgprs(vgprs: u16) -> Options {
-    Options { stress: Stress { vgprs: Some(vgprs), agprs: Some(0), ..Stress::default() }, ..Options::default() }
+    Options {
+        stress: Stress { vgprs: Some(vgprs), agprs: Some(0), ..Stress::default() },
+        ..Options::default()
+    }
 }
 
 fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
@@ -36,7 +39,9 @@ fn stores(count: usize) -> String {
 }
 
 fn kernel(body: &str) -> String {
-    format!("bb.0:\nliveins: $vgpr0, $sgpr4\n%0:vgpr_32 = COPY $vgpr0\n%1:sreg_32 = COPY $sgpr4\n{body}\nS_ENDPGM 0")
+    format!(
+        "bb.0:\nliveins: $vgpr0, $sgpr4\n%0:vgpr_32 = COPY $vgpr0\n%1:sreg_32 = COPY $sgpr4\n{body}\nS_ENDPGM 0"
+    )
 }
 
 fn looped(body: &str) -> String {
@@ -66,7 +71,8 @@ fn only_the_excess_is_spilled() {
 fn what_only_passes_a_loop_is_spilled_outside_it() {
     let busy = lines(6, |index| format!("%{}:vgpr_32 = DS_READ_B32_gfx9 %0, 0, 0", 200 + index))
         + &lines(6, |index| format!("DS_WRITE_B32_gfx9 %0, %{}, 0, 0", 200 + index));
-    let (text, report) = allocate("gfx900", &kernel(&(loads(8) + &looped(&busy) + &stores(8))), with_vgprs(10));
+    let (text, report) =
+        allocate("gfx900", &kernel(&(loads(8) + &looped(&busy) + &stores(8))), with_vgprs(10));
     assert_eq!((report.spills.scratch_stores, report.spills.scratch_in_loops), (5, 0), "{text}");
 }
 
@@ -80,7 +86,8 @@ fn free_agprs_come_before_scratch() {
 
 #[test]
 fn addresses_are_computed_again_in_place_of_being_spilled() {
-    let addresses = lines(40, |index| format!("%{}:vgpr_32 = V_XOR_B32_e32 {}, %0", 100 + index, 256 * (index + 1)));
+    let addresses =
+        lines(40, |index| format!("%{}:vgpr_32 = V_XOR_B32_e32 {}, %0", 100 + index, 256 * (index + 1)));
     let body = kernel(&(addresses + &looped(&stores(40))));
     let (_, report) = allocate("gfx900", &body, with_vgprs(12));
     assert_eq!(report.spills.scratch_loads, 0);
@@ -97,12 +104,17 @@ fn scalars_wait_in_lanes() {
     let uses = lines(30, |index| format!("S_CMP_EQ_U32 %{}, 0", 100 + index));
     let options = Options { stress: Stress { sgprs: Some(24), ..Stress::default() }, ..Options::default() };
     let (text, report) = allocate("gfx1030", &kernel(&(defs + &uses)), options);
-    assert_eq!((report.spills.lane_stores, report.spills.lane_loads, report.spills.scratch_stores), (6, 6, 0), "{text}");
+    assert_eq!(
+        (report.spills.lane_stores, report.spills.lane_loads, report.spills.scratch_stores),
+        (6, 6, 0),
+        "{text}"
+    );
 }
 
 #[test]
 fn one_copy_before_a_loop_serves_all_in_it() {
-    let copies = lines(3, |index| format!("%{0}:vgpr_32 = COPY %1\nDS_WRITE_B32_gfx9 %0, %{0}, 0, 0", 100 + index));
+    let copies =
+        lines(3, |index| format!("%{0}:vgpr_32 = COPY %1\nDS_WRITE_B32_gfx9 %0, %{0}, 0, 0", 100 + index));
     let (text, _) = allocate("gfx900", &kernel(&looped(&copies)), Options::default());
     assert_eq!((text.matches("COPY").count(), loop_of(&text).matches("COPY").count()), (1, 0), "{text}");
 }
@@ -139,7 +151,11 @@ fn a_wave_is_bought_with_spills_only_on_request() {
     let (_, asked) = allocate("gfx900", &body, Options { occupancy: Some(10), ..Options::default() });
     assert_eq!((asked.occupancy, asked.spills.scratch_stores), (10, 3));
 
-    let error = try_allocate("gfx900", &body, Options { occupancy: Some(10), dynamic_lds: 65536, ..Options::default() });
+    let error = try_allocate(
+        "gfx900",
+        &body,
+        Options { occupancy: Some(10), dynamic_lds: 65536, ..Options::default() },
+    );
     assert!(error.unwrap_err().message.contains("65536 bytes of LDS"));
 }
 
@@ -152,16 +168,22 @@ fn denied_spills_are_errors() {
 }
 
 fn wishing(wishes: &[(usize, Wish)]) -> Options {
-    let directive = |&(value, wish): &(usize, Wish)| Directive { function: None, value: VReg::new(value), wish };
+    let directive =
+        |&(value, wish): &(usize, Wish)| Directive { function: None, value: VReg::new(value), wish };
     Options { directives: wishes.iter().map(directive).collect(), ..Options::default() }
 }
 
 #[test]
 fn pins_and_hints_are_followed() {
     let body = kernel(&(loads(3) + &stores(3)));
-    let wishes = [(100, Wish::Pin(Reg::vgpr(40))), (101, Wish::Hint(Reg::vgpr(9))), (102, Wish::PinFile(File::Agpr))];
+    let wishes =
+        [(100, Wish::Pin(Reg::vgpr(40))), (101, Wish::Hint(Reg::vgpr(9))), (102, Wish::PinFile(File::Agpr))];
     let (text, _) = allocate("gfx90a", &body, wishing(&wishes));
-    for result in ["$vgpr40 = DS_READ_B32_gfx9 $vgpr0, 0,", "$vgpr9 = DS_READ_B32_gfx9 $vgpr0, 4,", "$agpr0 = DS_READ_B32_gfx9 $vgpr0, 8,"] {
+    for result in [
+        "$vgpr40 = DS_READ_B32_gfx9 $vgpr0, 0,",
+        "$vgpr9 = DS_READ_B32_gfx9 $vgpr0, 4,",
+        "$agpr0 = DS_READ_B32_gfx9 $vgpr0, 8,",
+    ] {
         assert!(text.contains(result), "{text}");
     }
 
@@ -172,31 +194,52 @@ fn pins_and_hints_are_followed() {
 
 #[test]
 fn an_anti_hint_keeps_two_values_apart() {
-    let one_by_one = lines(2, |index| format!("%{0}:vgpr_32 = DS_READ_B32_gfx9 %0, 0, 0\nDS_WRITE_B32_gfx9 %0, %{0}, 0, 0", 100 + index));
+    let one_by_one = lines(2, |index| {
+        format!("%{0}:vgpr_32 = DS_READ_B32_gfx9 %0, 0, 0\nDS_WRITE_B32_gfx9 %0, %{0}, 0, 0", 100 + index)
+    });
     // A callee packs tightly, so the two would share a register.
     let body = kernel(&one_by_one).replace("S_ENDPGM 0", "SI_RETURN");
     assert_eq!(allocate("gfx900", &body, Options::default()).1.registers.vgprs, 2);
-    assert_eq!(allocate("gfx900", &body, wishing(&[(101, Wish::AntiHint(VReg::new(100)))])).1.registers.vgprs, 3);
+    assert_eq!(
+        allocate("gfx900", &body, wishing(&[(101, Wish::AntiHint(VReg::new(100)))])).1.registers.vgprs,
+        3
+    );
 }
 
 #[test]
 fn a_debug_value_follows_a_reload() {
     let debug = "DBG_VALUE %111, $noreg, !1, !DIExpression()\n";
-    let (text, _) = allocate("gfx900", &kernel(&(loads(12) + debug + &loads(6).replace("%1", "%2") + &stores(6).replace("%1", "%2") + &stores(12))), with_vgprs(10));
+    let (text, _) = allocate(
+        "gfx900",
+        &kernel(
+            &(loads(12)
+                + debug
+                + &loads(6).replace("%1", "%2")
+                + &stores(6).replace("%1", "%2")
+                + &stores(12)),
+        ),
+        with_vgprs(10),
+    );
     let lines: Vec<_> = text.lines().map(str::trim).collect();
     let last = lines.iter().rposition(|line| line.starts_with("DBG_VALUE")).unwrap();
-    let (reloaded, _) = lines[last - 1].split_once(" = SI_SPILL_V32_RESTORE").unwrap_or_else(|| panic!("{text}"));
+    let (reloaded, _) =
+        lines[last - 1].split_once(" = SI_SPILL_V32_RESTORE").unwrap_or_else(|| panic!("{text}"));
     assert!(lines[last].contains(&format!("{reloaded},")), "{text}");
 }
 
 #[test]
 fn the_trace_blames_each_spill_on_a_point_that_overflows() {
-    let (_, report) = allocate("gfx900", &kernel(&(loads(12) + &stores(12))), Options { explain: true, ..with_vgprs(10) });
+    let (_, report) =
+        allocate("gfx900", &kernel(&(loads(12) + &stores(12))), Options { explain: true, ..with_vgprs(10) });
     let trace = report.trace.unwrap();
-    let spills: Vec<_> = trace.events.iter().filter(|event| event.action == Action::Spill(Storage::Scratch)).collect();
+    let spills: Vec<_> =
+        trace.events.iter().filter(|event| event.action == Action::Spill(Storage::Scratch)).collect();
     assert_eq!(spills.len(), 3);
     for event in spills {
-        assert!(matches!(event.cause, Cause::Pressure(point) if trace.pressure[point as usize].vgprs > 10), "{event:?}");
+        assert!(
+            matches!(event.cause, Cause::Pressure(point) if trace.pressure[point as usize].vgprs > 10),
+            "{event:?}"
+        );
     }
     assert_eq!(trace.overhead.bound.vgprs, 10);
 }

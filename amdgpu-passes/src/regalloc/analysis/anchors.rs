@@ -26,7 +26,8 @@ const DPP8_WITHOUT_FI: i64 = 0xe9;
 #[inline]
 pub fn cross_lane_operands(function: &Function, inst: Inst) -> u64 {
     let opcode = function.opcode(inst);
-    let special = Encoding::DPP | Encoding::MAI | Encoding::WQM | Encoding::WMMA | Encoding::SWMMAC | Encoding::VINTERP;
+    let special =
+        Encoding::DPP | Encoding::MAI | Encoding::WQM | Encoding::WMMA | Encoding::SWMMAC | Encoding::VINTERP;
     if !opcode.is(special) && !opcode.has(Flags::CONVERGENT) {
         return 0;
     }
@@ -42,7 +43,9 @@ pub fn cross_lane_operands(function: &Function, inst: Inst) -> u64 {
     } else if opcode.is(Encoding::WQM) {
         opcode.is(Encoding::MIMG | Encoding::VIMAGE | Encoding::VSAMPLE)
     } else {
-        opcode.is(special) || matches!(opcode, op::V_READLANE_B32 | op::V_WRITELANE_B32 | op::DS_BPERMUTE_FI_B32) || opcode.name().starts_with("V_PERMLANE")
+        opcode.is(special)
+            || matches!(opcode, op::V_READLANE_B32 | op::V_WRITELANE_B32 | op::DS_BPERMUTE_FI_B32)
+            || opcode.name().starts_with("V_PERMLANE")
     };
     if all { u64::MAX } else { 0 }
 }
@@ -59,9 +62,14 @@ fn waits(flow: &Flow) -> Vec<Wait> {
         // Lanes that wait for their turn in a waterfall loop do so until its end.
         let loop_end = flow.loops_around(from).next().map(|id| flow.loops[id as usize].nodes.end);
         let frozen = flow.succs.of(from).iter().filter(|link| link.frozen);
-        let resumes = frozen.filter_map(|link| if link.node > from { Some(link.node) } else { loop_end }).max();
+        let resumes =
+            frozen.filter_map(|link| if link.node > from { Some(link.node) } else { loop_end }).max();
         let Some(end) = resumes.or(node.narrows.then_some(flow.nodes.len() as NodeId)) else { continue };
-        let left = flow.loops_around(from).map(|id| &flow.loops[id as usize].nodes).take_while(|nodes| nodes.end <= end).last();
+        let left = flow
+            .loops_around(from)
+            .map(|id| &flow.loops[id as usize].nodes)
+            .take_while(|nodes| nodes.end <= end)
+            .last();
         waits.push(Wait { from, nodes: left.map_or(from + 1, |nodes| nodes.start)..end });
     }
     waits.sort_by_key(|wait| wait.nodes.start);
@@ -80,11 +88,23 @@ pub fn find(flow: &Flow, program: &Program, live: &Liveness) -> Vec<Anchor> {
         let node = program.node_of(op);
         current.extend(std::iter::from_fn(|| coming.next_if(|wait| wait.nodes.start <= node)));
         current.retain(|wait| node < wait.nodes.end);
-        let accesses = program.accesses_of(op).iter().filter(|access| access.cross_lane && !access.is_fixed() && !current.is_empty());
-        for value in accesses.flat_map(|access| program.cells_of(access)).filter(|cell| cell.is_read()).map(|cell| cell.value()) {
-            for wait in current.iter().filter(|wait| live.values[value as usize].global && live.live_out.of(wait.from).contains(&value)) {
+        let accesses = program
+            .accesses_of(op)
+            .iter()
+            .filter(|access| access.cross_lane && !access.is_fixed() && !current.is_empty());
+        for value in accesses
+            .flat_map(|access| program.cells_of(access))
+            .filter(|cell| cell.is_read())
+            .map(|cell| cell.value())
+        {
+            for wait in current.iter().filter(|wait| {
+                live.values[value as usize].global && live.live_out.of(wait.from).contains(&value)
+            }) {
                 // In a loop the read comes again after everything else in it.
-                let repeats = flow.loops_around(node).map(|id| &flow.loops[id as usize].nodes).take_while(|nodes| nodes.start >= wait.nodes.start);
+                let repeats = flow
+                    .loops_around(node)
+                    .map(|id| &flow.loops[id as usize].nodes)
+                    .take_while(|nodes| nodes.start >= wait.nodes.start);
                 let end = repeats.last().map_or(op, |nodes| program.node_starts[nodes.end as usize]);
                 let start = program.node_starts[wait.nodes.start as usize];
                 let hold = holds.entry(value).or_insert(start..end);

@@ -78,7 +78,10 @@ impl BlockOrder {
         for &block in cfg.order() {
             let innermost = loops.innermost(block);
             if let Some(id) = innermost.filter(|&id| loops.loops[id].header == block) {
-                members.push((loops.loops[id].parent.map_or(outside, |parent| parent.as_u32()), Err(id.as_u32())));
+                members.push((
+                    loops.loops[id].parent.map_or(outside, |parent| parent.as_u32()),
+                    Err(id.as_u32()),
+                ));
             }
             members.push((innermost.map_or(outside, |id| id.as_u32()), Ok(block)));
         }
@@ -121,7 +124,9 @@ impl Flow {
     /// The loops around `node`, from the innermost outwards.
     pub fn loops_around(&self, node: NodeId) -> impl Iterator<Item = u32> + '_ {
         let some = |id: u32| (id != NO_LOOP).then_some(id);
-        std::iter::successors(some(self.nodes[node as usize].in_loop), move |&id| some(self.loops[id as usize].parent))
+        std::iter::successors(some(self.nodes[node as usize].in_loop), move |&id| {
+            some(self.loops[id as usize].parent)
+        })
     }
 
     /// The one node from which the loop `id` is entered, if it leads nowhere else and takes code.
@@ -160,7 +165,15 @@ impl<'a> Builder<'a> {
     fn new(function: &'a Function, order: &'a BlockOrder) -> Self {
         let blocks = function.blocks.len();
         let (nodes, edges) = (Vec::with_capacity(blocks), Vec::with_capacity(2 * blocks));
-        Self { function, order, nodes, pieces: vec![0..0; blocks], edges, wakes: vec![SmallVec::new(); blocks], saves: Vec::new() }
+        Self {
+            function,
+            order,
+            nodes,
+            pieces: vec![0..0; blocks],
+            edges,
+            wakes: vec![SmallVec::new(); blocks],
+            saves: Vec::new(),
+        }
     }
 
     fn build(mut self, lanes: Option<&Homes>) -> Flow {
@@ -203,8 +216,11 @@ impl<'a> Builder<'a> {
         for id in 1..self.nodes.len() {
             let Node { block, head, .. } = &self.nodes[id];
             let asleep = *head == 0 && id > 1 && !self.wakes[block.index()].contains(&(id as NodeId));
-            self.nodes[id].idle =
-                asleep && preds.of(id as NodeId).iter().all(|link| link.frozen || self.nodes[link.node as usize].idle);
+            self.nodes[id].idle = asleep
+                && preds
+                    .of(id as NodeId)
+                    .iter()
+                    .all(|link| link.frozen || self.nodes[link.node as usize].idle);
         }
         Flow { nodes: self.nodes, loops, succs, preds }
     }
@@ -212,7 +228,16 @@ impl<'a> Builder<'a> {
     fn start_node(&mut self, block: Block, start: u32, head: u32) -> NodeId {
         let loops = &self.order.loops;
         let in_loop = loops.innermost(block).map_or(NO_LOOP, |id| id.as_u32());
-        self.nodes.push(Node { block, insts: start..start, head, tail: head, weight: loops.weight(block), in_loop, idle: false, narrows: false });
+        self.nodes.push(Node {
+            block,
+            insts: start..start,
+            head,
+            tail: head,
+            weight: loops.weight(block),
+            in_loop,
+            idle: false,
+            narrows: false,
+        });
         self.nodes.len() as NodeId - 1
     }
 
@@ -232,7 +257,8 @@ impl<'a> Builder<'a> {
     }
 
     fn skip(&mut self, from: NodeId, to: NodeId) {
-        let known = self.edges.iter_mut().rev().take(4).find(|(source, link)| *source == from && link.node == to);
+        let known =
+            self.edges.iter_mut().rev().take(4).find(|(source, link)| *source == from && link.node == to);
         match known {
             Some((_, link)) => link.frozen = true,
             None => self.edges.push((from, Link { node: to, frozen: true, real: false })),
@@ -251,13 +277,16 @@ impl<'a> Builder<'a> {
         let first = self.nodes.len() as NodeId - 1;
         let mut stopped: Vec<(NodeId, Inst)> = Vec::new();
         let mut strict = false;
-        for (position, &inst) in (0u32..).zip(insts).filter(|&(_, &inst)| homes.concerns(inst).contains(Concerns::MASK)) {
+        for (position, &inst) in
+            (0u32..).zip(insts).filter(|&(_, &inst)| homes.concerns(inst).contains(Concerns::MASK))
+        {
             match mask_change(function, inst) {
                 Some(MaskChange::EnterStrict) => strict = true,
                 Some(MaskChange::ExitStrict) => strict = false,
                 Some(MaskChange::Narrow) if !strict && position < terminators => {
                     // Lanes that a branch on EXEC takes away leave here, so the tail starts here.
-                    let branches = insts[terminators as usize..].iter().any(|&inst| is_exec_branch(function, inst));
+                    let branches =
+                        insts[terminators as usize..].iter().any(|&inst| is_exec_branch(function, inst));
                     let rest = &insts[position as usize + 1..];
                     if branches && rest.iter().all(|&inst| mask_change(function, inst).is_none()) {
                         return position;
@@ -266,7 +295,9 @@ impl<'a> Builder<'a> {
                     self.nodes[node as usize].narrows = true;
                     stopped.push((node, inst));
                 }
-                Some(MaskChange::Narrow) if !strict => self.nodes.iter_mut().rev().take(1).for_each(|node| node.narrows = true),
+                Some(MaskChange::Narrow) if !strict => {
+                    self.nodes.iter_mut().rev().take(1).for_each(|node| node.narrows = true)
+                }
                 Some(MaskChange::Widen) if !strict => {
                     let here = self.nodes.len() - 1;
                     let since = &insts[self.nodes[here].insts.start as usize..position as usize];
@@ -298,9 +329,12 @@ impl<'a> Builder<'a> {
         let target = branch.and_then(|inst| function.operands(inst).first()?.block());
         let taken_when_empty = branch.is_some_and(|inst| function.opcode(inst) == op::S_CBRANCH_EXECZ);
         // In a waterfall loop the lanes that go round again are those that skipped its body.
-        let takes_turns = |&inst: &Inst| matches!(function.opcode(inst), op::S_XOR_B32_term | op::S_XOR_B64_term);
+        let takes_turns =
+            |&inst: &Inst| matches!(function.opcode(inst), op::S_XOR_B32_term | op::S_XOR_B64_term);
         let is_waterfall = branch.is_some() && !taken_when_empty && terminators.iter().any(takes_turns);
-        let in_same_loop = |&node: &NodeId| node <= from && self.nodes[node as usize].in_loop == self.nodes[from as usize].in_loop;
+        let in_same_loop = |&node: &NodeId| {
+            node <= from && self.nodes[node as usize].in_loop == self.nodes[from as usize].in_loop
+        };
         let waiting = self.saves.iter().copied().rev().take_while(|_| is_waterfall).find(in_same_loop);
         let succs = &function[block].succs;
         for (index, edge) in succs.iter().enumerate() {
@@ -308,7 +342,8 @@ impl<'a> Builder<'a> {
                 continue;
             }
             let node = self.pieces[edge.to.index()].start;
-            let empty = branch.is_some() && ((Some(edge.to) == target) == taken_when_empty || succs.len() == 1);
+            let empty =
+                branch.is_some() && ((Some(edge.to) == target) == taken_when_empty || succs.len() == 1);
             self.edges.push((from, Link { node, frozen: empty || waiting.is_some(), real: true }));
             match waiting {
                 _ if empty => self.skip_to_wakes(from, edge.to),

@@ -107,7 +107,9 @@ impl Liveness {
                     sweep.open(value, ops.end);
                 }
             }
-            for &value in (node + 1..flow.nodes.len() as NodeId).take(1).flat_map(|next| found.live_in.of(next)) {
+            for &value in
+                (node + 1..flow.nodes.len() as NodeId).take(1).flat_map(|next| found.live_in.of(next))
+            {
                 if leaves[value as usize] != node {
                     sweep.close(value, ops.end);
                 }
@@ -127,7 +129,15 @@ impl Liveness {
         sweep.values.iter_mut().zip(leaves).for_each(|(value, node)| value.global = node != NONE);
         let peak = need.iter().copied().max().unwrap_or(0);
         let Sweep { values, later_stretches, .. } = sweep;
-        Self { values, live_in: found.live_in, live_out: found.live_out, need, peak, across_calls, later_stretches }
+        Self {
+            values,
+            live_in: found.live_in,
+            live_out: found.live_out,
+            need,
+            peak,
+            across_calls,
+            later_stretches,
+        }
     }
 
     /// The operations after which `value` holds a place, in order.
@@ -167,7 +177,9 @@ impl Sweep {
 
     #[inline]
     fn close(&mut self, value: ValueId, start: OpId) {
-        self.count -= u32::from(std::mem::take(&mut self.is_live[value as usize]) && self.values[value as usize].takes_room);
+        self.count -= u32::from(
+            std::mem::take(&mut self.is_live[value as usize]) && self.values[value as usize].takes_room,
+        );
         self.values[value as usize].life.start = start;
     }
 
@@ -182,13 +194,23 @@ impl Sweep {
 
     /// Steps over `op`; returns the places that it needs, and the values that are live across it.
     #[inline]
-    fn step_back(&mut self, program: &mut Program, op: OpId, is_removable: &impl Fn(Inst) -> bool) -> (u32, u32) {
+    fn step_back(
+        &mut self,
+        program: &mut Program,
+        op: OpId,
+        is_removable: &impl Fn(Inst) -> bool,
+    ) -> (u32, u32) {
         let range = program.access_range(op);
         let Program { accesses, cells, ops, .. } = program;
         let (accesses, Op { kind, inst, at, .. }) = (&accesses[range], &mut ops[op as usize]);
-        if matches!(*kind, OpKind::Copy | OpKind::Pure | OpKind::Plain) && accesses[0].writes && !accesses[0].is_fixed() {
+        if matches!(*kind, OpKind::Copy | OpKind::Pure | OpKind::Plain)
+            && accesses[0].writes
+            && !accesses[0].is_fixed()
+        {
             let unused = |cell: &Cell| !cell.is_written() || !self.is_live[cell.value() as usize];
-            if cells[accesses[0].cells()].iter().all(unused) && (*kind != OpKind::Plain || at.len() == 1 && is_removable(*inst)) {
+            if cells[accesses[0].cells()].iter().all(unused)
+                && (*kind != OpKind::Plain || at.len() == 1 && is_removable(*inst))
+            {
                 accesses.iter().for_each(|access| cells[access.cells()].fill(Cell::new(false, false)));
                 *kind = OpKind::Dead;
             }
@@ -198,7 +220,9 @@ impl Sweep {
         }
         let (mut after, mut early) = (self.count, 0);
         for access in accesses.iter().filter(|access| access.writes) {
-            for (index, cell) in cells[access.cells()].iter_mut().enumerate().filter(|(_, cell)| cell.is_written()) {
+            for (index, cell) in
+                cells[access.cells()].iter_mut().enumerate().filter(|(_, cell)| cell.is_written())
+            {
                 let value = cell.value();
                 match self.open(value, op + 1) {
                     true => cell.set_lives_on(),
@@ -214,7 +238,9 @@ impl Sweep {
         }
         let across = self.count;
         for access in accesses.iter().filter(|access| access.reads) {
-            for (index, cell) in cells[access.cells()].iter_mut().enumerate().filter(|(_, cell)| cell.is_read()) {
+            for (index, cell) in
+                cells[access.cells()].iter_mut().enumerate().filter(|(_, cell)| cell.is_read())
+            {
                 if self.open(cell.value(), op) {
                     cell.set_lives_on();
                 }

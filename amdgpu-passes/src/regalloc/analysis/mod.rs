@@ -30,7 +30,8 @@ pub struct Analysis {
 impl Analysis {
     pub fn new(function: &Function, homes: &Homes, bank: &Bank, flow: Flow) -> Result<Self> {
         let mut program = translate::translate(function, homes, bank, &flow)?;
-        let is_own = |inst| function.operands(inst)[0].virt().is_some_and(|result| homes.of(result) == bank.home);
+        let is_own =
+            |inst| function.operands(inst)[0].virt().is_some_and(|result| homes.of(result) == bank.home);
         let mut live = Liveness::new(&mut program, &flow, &|inst| is_own(inst) && is_pure(function, inst));
         let anchors = anchors::find(&flow, &program, &live);
         anchors.iter().for_each(|anchor| live.values[anchor.value as usize].anchored = true);
@@ -39,7 +40,8 @@ impl Analysis {
 
     /// The operation that is the tail of `node`, if the tail concerns this bank.
     pub fn tail_op(&self, node: NodeId) -> Option<OpId> {
-        let in_tail = |&op: &OpId| self.program.ops[op as usize].at.start >= self.flow.nodes[node as usize].tail;
+        let in_tail =
+            |&op: &OpId| self.program.ops[op as usize].at.start >= self.flow.nodes[node as usize].tail;
         self.program.ops_of(node).skip(1).next_back().filter(in_tail)
     }
 
@@ -50,7 +52,10 @@ impl Analysis {
 
     /// The operations, each counted as often as it runs.
     pub fn work(&self) -> u64 {
-        (0..).zip(&self.flow.nodes).map(|(id, node)| self.program.ops_of(id).len() as u64 * u64::from(node.weight)).sum()
+        (0..)
+            .zip(&self.flow.nodes)
+            .map(|(id, node)| self.program.ops_of(id).len() as u64 * u64::from(node.weight))
+            .sum()
     }
 
     /// Whether saving `gain` units of work pays for analysing the function again.
@@ -61,6 +66,7 @@ impl Analysis {
     /// Whether every live value has a place in `room` at every point, across calls too.
     pub fn fits(&self, room: &Room) -> bool {
         let kept = |call: u32| room.open.without(&self.program.clobbers[call as usize]).count();
-        self.live.peak <= room.capacity && self.live.across_calls.iter().all(|call| call.live <= kept(call.clobbers))
+        self.live.peak <= room.capacity
+            && self.live.across_calls.iter().all(|call| call.live <= kept(call.clobbers))
     }
 }

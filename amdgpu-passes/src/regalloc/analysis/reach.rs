@@ -75,7 +75,8 @@ impl Sweep {
         if state.exposed == END {
             self.global.push(unit);
         }
-        self.states[unit as usize] = UnitState { value, node: self.node, exposed: self.records.len() as u32, ..state };
+        self.states[unit as usize] =
+            UnitState { value, node: self.node, exposed: self.records.len() as u32, ..state };
         self.records.push(Record { node: self.node, value, next: state.exposed });
         value
     }
@@ -90,7 +91,9 @@ impl Sweep {
     }
 
     fn list(&self, first: u32) -> impl Iterator<Item = &Record> {
-        std::iter::successors(self.records.get(first as usize), |record| self.records.get(record.next as usize))
+        std::iter::successors(self.records.get(first as usize), |record| {
+            self.records.get(record.next as usize)
+        })
     }
 
     fn operation(&mut self, program: &mut Program, op: u32) {
@@ -98,7 +101,9 @@ impl Sweep {
         let Program { accesses, cells, regs, ops, .. } = program;
         let accesses = &accesses[range];
         for access in accesses.iter().filter(|access| access.reads) {
-            for (unit, cell) in (access.unit..).zip(&mut cells[access.cells()]).filter(|(_, cell)| cell.is_read()) {
+            for (unit, cell) in
+                (access.unit..).zip(&mut cells[access.cells()]).filter(|(_, cell)| cell.is_read())
+            {
                 match self.read(unit) {
                     NO_VALUE => cell.unread(),
                     value => cell.set_value(value),
@@ -113,10 +118,14 @@ impl Sweep {
         for access in accesses.iter().filter(|access| access.resets) {
             let run = regs[access.reg as usize];
             let own = access.unit..access.unit + u32::from(access.len);
-            (run.first..run.first + u32::from(run.len)).filter(|unit| !own.contains(unit)).for_each(|unit| self.write(unit, NO_VALUE));
+            (run.first..run.first + u32::from(run.len))
+                .filter(|unit| !own.contains(unit))
+                .for_each(|unit| self.write(unit, NO_VALUE));
         }
         for access in accesses.iter().filter(|access| access.writes) {
-            for (unit, cell) in (access.unit..).zip(&mut cells[access.cells()]).filter(|(_, cell)| cell.is_written()) {
+            for (unit, cell) in
+                (access.unit..).zip(&mut cells[access.cells()]).filter(|(_, cell)| cell.is_written())
+            {
                 if *kind == OpKind::Undefine {
                     *cell = super::program::Cell::new(false, false);
                 } else if !cell.is_read() {
@@ -162,7 +171,8 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
 
     let mut groups = Groups::new(sweep.units.len());
     let mut undefined = vec![false; sweep.units.len()];
-    let mut visits = vec![Visit { writes: END, wanted: END, left: END, reached: END, value: NO_VALUE }; flow.nodes.len()];
+    let mut visits =
+        vec![Visit { writes: END, wanted: END, left: END, reached: END, value: NO_VALUE }; flow.nodes.len()];
     let (mut live_in, mut live_out, mut pending) = (Vec::new(), Vec::new(), Vec::new());
     for &unit in &sweep.global {
         let state = sweep.states[unit as usize];
@@ -197,7 +207,9 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
         }
         live_in.truncate(found.0);
         live_out.truncate(found.1);
-        pending.extend(sweep.list(state.exit).filter(|exit| exit.value != NO_VALUE).map(|exit| (exit.node, exit.value)));
+        pending.extend(
+            sweep.list(state.exit).filter(|exit| exit.value != NO_VALUE).map(|exit| (exit.node, exit.value)),
+        );
         if unit < program.fixed_units && visits[0].wanted == unit {
             // An argument. The first read in the order is the one that it surely reaches.
             (visits[0].reached, visits[0].value) = (unit, any_read);
@@ -252,6 +264,7 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
         }
         cell.set_value(if cell.is_hole() { NO_VALUE } else { names[value] });
     }
-    let by_node = |pairs: &[(NodeId, ValueId)]| Lists::group_as(flow.nodes.len(), pairs, |value| names[value as usize]);
+    let by_node =
+        |pairs: &[(NodeId, ValueId)]| Lists::group_as(flow.nodes.len(), pairs, |value| names[value as usize]);
     Reach { units, live_in: by_node(&live_in), live_out: by_node(&live_out) }
 }

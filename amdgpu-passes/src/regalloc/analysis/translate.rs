@@ -13,7 +13,8 @@ use amdgpu_regs::{ClassId, File, Reg};
 
 #[inline(never)]
 pub fn translate(function: &Function, homes: &Homes, bank: &Bank, flow: &Flow) -> Result<Program> {
-    let insts = if matches!(bank.home, Home::Vector) { function.inst_count() } else { function.inst_count() / 4 };
+    let insts =
+        if matches!(bank.home, Home::Vector) { function.inst_count() } else { function.inst_count() / 4 };
     let program = Program {
         ops: Vec::with_capacity(insts + flow.nodes.len() + 1),
         accesses: Vec::with_capacity(3 * insts),
@@ -28,7 +29,19 @@ pub fn translate(function: &Function, homes: &Homes, bank: &Bank, flow: &Flow) -
     };
     let per_lane = matches!(bank.home, Home::Vector | Home::Accumulator);
     let reg_of = vec![0; function.vregs.len()];
-    let mut translator = Translator { function, homes, bank, program, reg_of, mentions: Vec::new(), masks: Vec::new(), per_lane, strict: false, facts: None, last_class: None };
+    let mut translator = Translator {
+        function,
+        homes,
+        bank,
+        program,
+        reg_of,
+        mentions: Vec::new(),
+        masks: Vec::new(),
+        per_lane,
+        strict: false,
+        facts: None,
+        last_class: None,
+    };
     for node in &flow.nodes {
         translator.node(node)?;
     }
@@ -95,7 +108,12 @@ impl Translator<'_> {
         let program = &mut self.program;
         program.node_starts.push(program.ops.len() as u32);
         let first_access = program.accesses.len() as u32;
-        program.ops.push(Op { kind: OpKind::Entry, inst: Inst::new(0), at: position..position, first_access });
+        program.ops.push(Op {
+            kind: OpKind::Entry,
+            inst: Inst::new(0),
+            at: position..position,
+            first_access,
+        });
     }
 
     fn node(&mut self, node: &Node) -> Result<()> {
@@ -109,10 +127,13 @@ impl Translator<'_> {
             self.strict = false;
             if start >= node.tail as usize {
                 end = insts.len();
-            } else if self.per_lane && matches!(function.opcode(inst), op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM) {
+            } else if self.per_lane
+                && matches!(function.opcode(inst), op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM)
+            {
                 self.strict = true;
                 // Vector code in there would write the lanes of other paths.
-                let exits = |&inst: &Inst| matches!(function.opcode(inst), op::EXIT_STRICT_WWM | op::EXIT_STRICT_WQM);
+                let exits =
+                    |&inst: &Inst| matches!(function.opcode(inst), op::EXIT_STRICT_WWM | op::EXIT_STRICT_WQM);
                 end = insts[start..].iter().position(exits).map_or(insts.len(), |found| start + found + 1);
             }
             while insts.get(end).is_some_and(|&next| function[next].flags.contains(InstFlags::BUNDLED)) {
@@ -139,7 +160,12 @@ impl Translator<'_> {
                         AnyReg::Virt(vreg) if self.homes.of(vreg) == self.bank.home => {
                             self.virtual_operand(inst, index, vreg, reg, several)?
                         }
-                        AnyReg::Phys(phys) if (phys.file() != File::Special || self.bank.vcc.is_some()) && self.bank.place_of(phys).is_some() => self.fixed_operand(inst, phys, reg, several),
+                        AnyReg::Phys(phys)
+                            if (phys.file() != File::Special || self.bank.vcc.is_some())
+                                && self.bank.place_of(phys).is_some() =>
+                        {
+                            self.fixed_operand(inst, phys, reg, several)
+                        }
                         _ => {}
                     },
                     Operand::Mask(_) | Operand::CustomMask(_) if !function.opcode(inst).is_terminator() => {
@@ -156,12 +182,20 @@ impl Translator<'_> {
             kind = self.kind_of(first);
         }
         let first_access = self.program.accesses.len() as u32;
-        self.program.ops.push(Op { kind, inst: first, at: position..position + insts.len() as u32, first_access });
+        self.program.ops.push(Op {
+            kind,
+            inst: first,
+            at: position..position + insts.len() as u32,
+            first_access,
+        });
         let mentions = &self.mentions;
         if mentions.iter().any(|mention| mention.access.cross_lane) {
             self.program.cross_lane_ops.push(self.program.ops.len() as u32 - 1);
         }
-        if mentions.len() > 1 && (1..mentions.len()).any(|later| mentions[..later].iter().any(|earlier| earlier.binds(&mentions[later]))) {
+        if mentions.len() > 1
+            && (1..mentions.len())
+                .any(|later| mentions[..later].iter().any(|earlier| earlier.binds(&mentions[later])))
+        {
             return self.push_merged(first);
         }
         for index in 0..self.mentions.len() {
@@ -179,13 +213,19 @@ impl Translator<'_> {
         let only_result = matches!(&self.mentions[..], [only] if only.access.writes && !only.access.reads && !only.access.is_fixed());
         match (function.opcode(inst), &self.mentions[..]) {
             (op::IMPLICIT_DEF, _) if only_result => OpKind::Undefine,
-            (op::KILL, mentions) if function.reg_operands(inst).all(|reg| !reg.is_def()) && !mentions.is_empty() => {
+            (op::KILL, mentions)
+                if function.reg_operands(inst).all(|reg| !reg.is_def()) && !mentions.is_empty() =>
+            {
                 OpKind::Keep
             }
             (op::COPY, _) if function.reg_operands(inst).skip(1).any(RegOperand::is_def) => OpKind::Plain,
             (op::COPY, [to, from])
-                if to.access.writes && from.site.operand == 1 && to.site.halves == from.site.halves && !to.tied
-                    && to.access.len == from.access.len && self.bank.halves_in(to.access.len.into()) == to.site.halves.into() =>
+                if to.access.writes
+                    && from.site.operand == 1
+                    && to.site.halves == from.site.halves
+                    && !to.tied
+                    && to.access.len == from.access.len
+                    && self.bank.halves_in(to.access.len.into()) == to.site.halves.into() =>
             {
                 OpKind::Copy
             }
@@ -221,7 +261,8 @@ impl Translator<'_> {
         while std::mem::take(&mut merged) {
             for later in 1..spans.len() {
                 let leads = |index: usize| usize::from(spans[index].leader) == index;
-                let Some(earlier) = (0..later).find(|&index| leads(later) && leads(index) && spans[index].binds(&spans[later]))
+                let Some(earlier) = (0..later)
+                    .find(|&index| leads(later) && leads(index) && spans[index].binds(&spans[later]))
                 else {
                     continue;
                 };
@@ -241,19 +282,28 @@ impl Translator<'_> {
                     ..a
                 };
                 spans[earlier].tied |= spans[later].tied;
-                spans.iter_mut().filter(|span| usize::from(span.leader) == later).for_each(|span| span.leader = earlier as u16);
+                spans
+                    .iter_mut()
+                    .filter(|span| usize::from(span.leader) == later)
+                    .for_each(|span| span.leader = earlier as u16);
                 merged = true;
             }
         }
-        for (leader, span) in spans.iter().enumerate().filter(|(index, span)| usize::from(span.leader) == *index) {
+        for (leader, span) in
+            spans.iter().enumerate().filter(|(index, span)| usize::from(span.leader) == *index)
+        {
             if span.access.starts.last < span.access.starts.first && !span.access.is_fixed() {
-                return Err(self.function.error_at(first, "no register has the alignment that its operands need"));
+                return Err(self
+                    .function
+                    .error_at(first, "no register has the alignment that its operands need"));
             }
             let id = self.push_access(span.access, Cell::new(false, false));
             let first_cell = self.program.accesses[id as usize].first_cell as usize;
             // A unit that an earlier instruction of the operation writes is no input.
             let (mut read, mut written, mut earlier, mut current) = (0u64, 0u64, 0u64, first);
-            for (mention, _) in self.mentions.iter().zip(&spans).filter(|(_, span)| usize::from(span.leader) == leader) {
+            for (mention, _) in
+                self.mentions.iter().zip(&spans).filter(|(_, span)| usize::from(span.leader) == leader)
+            {
                 let offset = mention.access.unit - span.access.unit;
                 let units = u64::MAX >> (64 - mention.access.len) << offset;
                 if std::mem::replace(&mut current, mention.site.inst) != mention.site.inst {
@@ -264,7 +314,12 @@ impl Translator<'_> {
                 if !mention.access.is_fixed() {
                     let skip = mention.site.skip + self.bank.halves_in(offset as u16) as u8;
                     self.program.sites.push(Site { access: id, skip, ..mention.site });
-                    self.program.sites.extend(mention.twin.map(|operand| Site { access: id, skip, operand, ..mention.site }));
+                    self.program.sites.extend(mention.twin.map(|operand| Site {
+                        access: id,
+                        skip,
+                        operand,
+                        ..mention.site
+                    }));
                 }
             }
             for (index, cell) in self.program.cells[first_cell..].iter_mut().enumerate() {
@@ -295,12 +350,17 @@ impl Translator<'_> {
         let target = &self.function.target;
         let class = self.function.vregs[vreg].class;
         if self.last_class.is_none_or(|known| Some(known.0) != class) {
-            self.last_class = class.and_then(|class| Some((class, target.class(class).halves(), self.bank.starts(target, class)?)));
+            self.last_class = class.and_then(|class| {
+                Some((class, target.class(class).halves(), self.bank.starts(target, class)?))
+            });
         }
         let Some((_, halves, starts)) = self.last_class else {
-            return Err(self.function.error_at(inst, format_args!("the class of {vreg} has no register to allocate")));
+            return Err(self
+                .function
+                .error_at(inst, format_args!("the class of {vreg} has no register to allocate")));
         };
-        let run = UnitRun { vreg, first: self.program.units, len: self.bank.places_for(halves), halves, starts };
+        let run =
+            UnitRun { vreg, first: self.program.units, len: self.bank.places_for(halves), halves, starts };
         self.program.units += u32::from(run.len);
         self.program.regs.push(run);
         self.reg_of[vreg.index()] = self.program.regs.len() as u32;
@@ -308,7 +368,14 @@ impl Translator<'_> {
     }
 
     #[inline]
-    fn virtual_operand(&mut self, inst: Inst, index: usize, vreg: VReg, reg: RegOperand, several: bool) -> Result<()> {
+    fn virtual_operand(
+        &mut self,
+        inst: Inst,
+        index: usize,
+        vreg: VReg,
+        reg: RegOperand,
+        several: bool,
+    ) -> Result<()> {
         let (id, run) = self.units_of(inst, vreg)?;
         let bank = self.bank;
         let (mut offset, mut len, mut skip, mut halves, mut starts) = (0, run.len, 0, run.halves, run.starts);
@@ -322,7 +389,8 @@ impl Translator<'_> {
             len = bank.places_for(halves);
             starts = bank.starts_of_part(run.starts, run.len, offset, len);
         }
-        let (unit, len, skip, halves, operand) = (run.first + u32::from(offset), len as u8, skip as u8, halves as u8, index as u16);
+        let (unit, len, skip, halves, operand) =
+            (run.first + u32::from(offset), len as u8, skip as u8, halves as u8, index as u16);
         let facts = self.facts(inst);
         if facts.is_debug {
             let after = self.program.ops.len() as u32 - 1;
@@ -332,7 +400,9 @@ impl Translator<'_> {
         if let Some(def) = reg.tied_def {
             let result = self.function.operands(inst).get(usize::from(def)).and_then(|operand| operand.reg());
             if result.is_none_or(|result| (result.reg, result.sub) != (reg.reg, reg.sub)) {
-                return Err(self.function.error_at(inst, format_args!("{vreg} is tied to a different register")));
+                return Err(self
+                    .function
+                    .error_at(inst, format_args!("{vreg} is tied to a different register")));
             }
         }
         let writes = reg.is_def();
@@ -341,7 +411,9 @@ impl Translator<'_> {
         let resets = writes && !several && reg.flags.contains(RegFlags::UNDEF) && u16::from(len) != run.len;
         // The usual tie, of a result to an input of the same units, needs no merging.
         if let (Some(def), false) = (reg.tied_def, several)
-            && let Some(result) = self.mentions.iter_mut().find(|mention| mention.site.operand == def.into() && !mention.access.is_fixed() && mention.twin.is_none())
+            && let Some(result) = self.mentions.iter_mut().find(|mention| {
+                mention.site.operand == def.into() && !mention.access.is_fixed() && mention.twin.is_none()
+            })
         {
             (result.access.reads, result.access.cross_lane) = (reg.reads(), cross_lane);
             (result.tied, result.twin) = (true, Some(operand));
@@ -349,7 +421,18 @@ impl Translator<'_> {
         }
         self.mentions.push(Mention {
             twin: None,
-            access: Access { unit, first_cell: 0, reg: id, starts, len, reads: reg.reads(), writes, early, resets, cross_lane },
+            access: Access {
+                unit,
+                first_cell: 0,
+                reg: id,
+                starts,
+                len,
+                reads: reg.reads(),
+                writes,
+                early,
+                resets,
+                cross_lane,
+            },
             site: Site { inst, access: 0, operand, skip, halves },
             tied: early || reg.tied_def.is_some(),
             leader: self.mentions.len() as u16,
@@ -367,12 +450,25 @@ impl Translator<'_> {
         let is_whole = phys.halves() <= 2 || phys.halves() == 4 && self.bank.usable.contains(phys);
         let parts = if is_whole { 1 } else { phys.dwords() };
         for part in (0..parts).map(|dword| if parts == 1 { phys } else { phys.dword(dword) }) {
-            let Some(place) = self.bank.place_of(part).filter(|_| self.bank.usable.overlaps(part)) else { continue };
+            let Some(place) = self.bank.place_of(part).filter(|_| self.bank.usable.overlaps(part)) else {
+                continue;
+            };
             let starts = Starts { first: place as i16, last: place as i16, step: 1, vcc: false };
             let len = self.bank.places_for(part.halves()) as u8;
             self.mentions.push(Mention {
                 twin: None,
-                access: Access { unit: place.into(), first_cell: 0, reg: Access::FIXED, starts, len, reads, writes, early, resets: false, cross_lane: false },
+                access: Access {
+                    unit: place.into(),
+                    first_cell: 0,
+                    reg: Access::FIXED,
+                    starts,
+                    len,
+                    reads,
+                    writes,
+                    early,
+                    resets: false,
+                    cross_lane: false,
+                },
                 site: Site { inst, access: 0, operand, skip: 0, halves: phys.halves() as u8 },
                 tied: early,
                 leader: self.mentions.len() as u16,

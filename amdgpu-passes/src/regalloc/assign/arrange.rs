@@ -40,7 +40,10 @@ struct Layout {
 
 /// Whether a cell needs its place while its operation reads, and after it has written.
 fn needs(access: &Access, cell: Cell) -> (bool, bool) {
-    (cell.is_read() || cell.is_written() && (access.early || access.reads), cell.is_written() || cell.lives_on())
+    (
+        cell.is_read() || cell.is_written() && (access.early || access.reads),
+        cell.is_written() || cell.lives_on(),
+    )
 }
 
 impl Scan<'_> {
@@ -50,16 +53,35 @@ impl Scan<'_> {
         let program = &self.problem.analysis.program;
         let taken = self.registers.taken.clone();
         let kind = program.ops[op as usize].kind;
-        let clobbered = if let OpKind::Call(call) = kind { program.clobbers[usize::from(call)].clone() } else { Places::default() };
-        let aims = if self.problem.rough { &[Aim::Compact, Aim::Overlay, Aim::FewMoves] } else { &[Aim::FewMoves, Aim::Overlay, Aim::Compact] };
+        let clobbered = if let OpKind::Call(call) = kind {
+            program.clobbers[usize::from(call)].clone()
+        } else {
+            Places::default()
+        };
+        let aims = if self.problem.rough {
+            &[Aim::Compact, Aim::Overlay, Aim::FewMoves]
+        } else {
+            &[Aim::FewMoves, Aim::Overlay, Aim::Compact]
+        };
         for &aim in aims {
             let (before, after, clobbered) = (Places::default(), Places::default(), clobbered.clone());
-            let mut layout = Layout { op, aim, before, after, clobbered, lifted: Vec::new(), homeless: Vec::new() };
+            let mut layout =
+                Layout { op, aim, before, after, clobbered, lifted: Vec::new(), homeless: Vec::new() };
             if self.claim_windows(&mut layout).and_then(|()| self.house_the_rest(&mut layout)).is_some() {
-                let moved = layout.lifted.iter().map(|&(value, from)| Move { value, from, to: self.registers.place(value) });
+                let moved = layout.lifted.iter().map(|&(value, from)| Move {
+                    value,
+                    from,
+                    to: self.registers.place(value),
+                });
                 let moves = moved.filter(|step| step.from != step.to).collect();
-                let fixed = matches!(kind, OpKind::Call(_)) || program.accesses_of(op).iter().any(Access::is_fixed);
-                self.shuffle(Spot::Before(op), moves, taken, if fixed { Cause::FixedRegister } else { Cause::Tuple });
+                let fixed =
+                    matches!(kind, OpKind::Call(_)) || program.accesses_of(op).iter().any(Access::is_fixed);
+                self.shuffle(
+                    Spot::Before(op),
+                    moves,
+                    taken,
+                    if fixed { Cause::FixedRegister } else { Cause::Tuple },
+                );
                 for index in program.access_range(op) {
                     self.follow(&program.accesses[index], self.out.accesses[index]);
                 }
@@ -74,16 +96,25 @@ impl Scan<'_> {
     /// Moves the plan of a web after a tuple of it that has gone elsewhere, so that its other parts follow.
     fn follow(&mut self, access: &Access, base: Place) {
         let (analysis, webs) = (self.problem.analysis, self.problem.webs);
-        let Some(cell) = analysis.program.cells_of(access).iter().find(|cell| !cell.is_hole()) else { return };
+        let Some(cell) = analysis.program.cells_of(access).iter().find(|cell| !cell.is_hole()) else {
+            return;
+        };
         let id = webs.of_value[cell.value() as usize];
         if id == NO_WEB || access.is_fixed() || access.len <= analysis.program.per_dword {
             return;
         }
         let web = &webs.webs[id as usize];
-        let Ok(base) = Place::try_from(i64::from(base) + i64::from(web.unit) - i64::from(access.unit)) else { return };
+        let Ok(base) = Place::try_from(i64::from(base) + i64::from(web.unit) - i64::from(access.unit)) else {
+            return;
+        };
         let on_one_page = usize::from(base) % PAGE + usize::from(web.width) <= PAGE;
         let is_open = (base..base + web.width).all(|place| self.problem.room.open.has(place));
-        if !web.anchored && self.plan.bases[id as usize] != HOPS && web.starts.has(base) && on_one_page && is_open {
+        if !web.anchored
+            && self.plan.bases[id as usize] != HOPS
+            && web.starts.has(base)
+            && on_one_page
+            && is_open
+        {
             self.plan.bases[id as usize] = base;
         }
     }
@@ -109,7 +140,9 @@ impl Scan<'_> {
         let analysis = self.problem.analysis;
         let program = &analysis.program;
         for place in self.rooted.and(&self.registers.taken).iter() {
-            if let Some(value) = self.registers.holder(place).filter(|&value| self.only_place(value).is_some()) {
+            if let Some(value) =
+                self.registers.holder(place).filter(|&value| self.only_place(value).is_some())
+            {
                 layout.before.insert(place);
                 if !self.dies_at(layout.op, value) {
                     layout.after.insert(place);
@@ -119,7 +152,12 @@ impl Scan<'_> {
         let mut order: SmallVec<[usize; 8]> = program.access_range(layout.op).collect();
         order.sort_by_key(|&index| {
             let access = &program.accesses[index];
-            (self.only_base(access).is_none(), Reverse(access.len), access.writes == (layout.aim == Aim::FewMoves), access.starts.last)
+            (
+                self.only_base(access).is_none(),
+                Reverse(access.len),
+                access.writes == (layout.aim == Aim::FewMoves),
+                access.starts.last,
+            )
         });
         for index in order {
             let access = &program.accesses[index];
@@ -148,8 +186,15 @@ impl Scan<'_> {
     /// Whether `access` reads one place that may be anywhere, so that it can move like a bystander.
     fn is_loose(&self, access: &Access) -> bool {
         let cell = self.problem.analysis.program.cells[access.first_cell as usize];
-        let anywhere = access.starts.first <= 0 && access.starts.step == 1 && access.starts.last >= self.problem.bank.end as i16 - 1;
-        let in_vcc = || self.problem.bank.vcc.is_some_and(|vcc| (vcc..vcc + 2).contains(&self.registers.place(cell.value())));
+        let anywhere = access.starts.first <= 0
+            && access.starts.step == 1
+            && access.starts.last >= self.problem.bank.end as i16 - 1;
+        let in_vcc = || {
+            self.problem
+                .bank
+                .vcc
+                .is_some_and(|vcc| (vcc..vcc + 2).contains(&self.registers.place(cell.value())))
+        };
         access.len == 1 && self.only_base(access).is_none() && anywhere && cell.is_read() && !in_vcc()
     }
 
@@ -185,8 +230,13 @@ impl Scan<'_> {
     fn best_window(&self, layout: &Layout, access: &Access) -> Option<Place> {
         let (analysis, room) = (self.problem.analysis, self.problem.room);
         let cells = analysis.program.cells_of(access);
-        let dying: SmallVec<[ValueId; 16]> =
-            analysis.program.cells_of_op(layout.op).iter().filter(|cell| cell.dies()).map(|cell| cell.value()).collect();
+        let dying: SmallVec<[ValueId; 16]> = analysis
+            .program
+            .cells_of_op(layout.op)
+            .iter()
+            .filter(|cell| cell.dies())
+            .map(|cell| cell.value())
+            .collect();
         let planned = self.planned_base(access);
         // What a window costs in places that bystanders lose, and in quarters of a move up to `limit`.
         let price = |base: Place, limit: u32| {
@@ -219,27 +269,50 @@ impl Scan<'_> {
         // Off the plan, a value meets bookings; and one that has more parts or more nodes has to return.
         let first = cells.iter().find(|cell| !cell.is_hole())?.value();
         let web = self.problem.webs.webs.get(self.problem.webs.of_value[first as usize] as usize);
-        let has_to_return = analysis.live.values[first as usize].global || web.is_some_and(|web| web.width > access.len.into());
+        let has_to_return = analysis.live.values[first as usize].global
+            || web.is_some_and(|web| web.width > access.len.into());
         let off_plan = u32::from(access.len) * if has_to_return { 9 } else { 1 };
         // A result's window costs a move unless all of it is free or dying.
         let mut vacant = room.open.without(&self.registers.taken);
-        dying.iter().map(|&value| self.registers.place(value)).filter(|&place| place != NOWHERE).for_each(|place| vacant.insert(place));
+        dying
+            .iter()
+            .map(|&value| self.registers.place(value))
+            .filter(|&place| place != NOWHERE)
+            .for_each(|place| vacant.insert(place));
         let is_result = layout.aim == Aim::FewMoves && cells.iter().all(|cell| cell.is_fresh());
-        let has_vacancy = (0..room.pages).any(|page| !(vacant.0[page].runs(access.len.into()) & access.starts.on_page(page)).is_empty());
+        let has_vacancy = (0..room.pages)
+            .any(|page| !(vacant.0[page].runs(access.len.into()) & access.starts.on_page(page)).is_empty());
         let strays = cells.iter().filter(|cell| cell.is_read()).count() > 1 && in_place.is_none();
         let least_elsewhere = off_plan + 4 * u32::from(is_result && !has_vacancy || strays);
-        let is_unbeatable = |&base: &Place| layout.aim == Aim::FewMoves && price(base, least_elsewhere).is_some();
+        let is_unbeatable =
+            |&base: &Place| layout.aim == Aim::FewMoves && price(base, least_elsewhere).is_some();
         if let Some(base) = planned.filter(is_unbeatable) {
             return Some(base);
         }
-        let end = cells.iter().filter(|cell| cell.lives_on()).map(|cell| self.life_end(cell.value(), layout.op)).max();
-        let booked: SmallVec<[_; 2]> = (0..room.pages).map(|page| self.plan.timeline.booked(page, layout.op..end.unwrap_or(layout.op))).collect();
-        let among = if is_result && has_vacancy && !access.early && layout.after == Places::default() { &vacant } else { &room.open };
+        let end = cells
+            .iter()
+            .filter(|cell| cell.lives_on())
+            .map(|cell| self.life_end(cell.value(), layout.op))
+            .max();
+        let booked: SmallVec<[_; 2]> = (0..room.pages)
+            .map(|page| self.plan.timeline.booked(page, layout.op..end.unwrap_or(layout.op)))
+            .collect();
+        let among = if is_result && has_vacancy && !access.early && layout.after == Places::default() {
+            &vacant
+        } else {
+            &room.open
+        };
         let legal = |page: usize| access.starts.on_page(page) & among.0[page].runs(access.len.into());
-        let bases = (0..room.pages).flat_map(|page| legal(page).iter().map(move |base| (page * PAGE + base) as Place));
+        let bases = (0..room.pages)
+            .flat_map(|page| legal(page).iter().map(move |base| (page * PAGE + base) as Place));
         // A window may also lie across two pages.
-        let across = (1..room.pages).flat_map(|page| (1..access.len.into()).map(move |before: Place| (page * PAGE) as Place - before));
-        let is_open = |&base: &Place| access.starts.has(base) && (base..base + Place::from(access.len)).all(|place| room.open.has(place));
+        let across = (1..room.pages).flat_map(|page| {
+            (1..access.len.into()).map(move |before: Place| (page * PAGE) as Place - before)
+        });
+        let is_open = |&base: &Place| {
+            access.starts.has(base)
+                && (base..base + Place::from(access.len)).all(|place| room.open.has(place))
+        };
         let mut best = None;
         for base in planned.into_iter().chain(in_place).chain(bases).chain(across.filter(is_open)) {
             let penalty = if planned == Some(base) { 0 } else { off_plan };
@@ -247,10 +320,16 @@ impl Scan<'_> {
                 Some((least, _, _)) if layout.aim == Aim::FewMoves => least,
                 _ => u32::MAX,
             };
-            let Some((space, mut moves)) = limit.checked_sub(penalty).and_then(|limit| price(base, limit)) else { continue };
+            let Some((space, mut moves)) = limit.checked_sub(penalty).and_then(|limit| price(base, limit))
+            else {
+                continue;
+            };
             if penalty > 0 {
-                let is_booked = |&place: &Place| booked.get(usize::from(place) / PAGE).is_some_and(|page| page.has(place.into()));
-                moves += penalty + 2 * (base..base + Place::from(access.len)).filter(is_booked).count() as u32;
+                let is_booked = |&place: &Place| {
+                    booked.get(usize::from(place) / PAGE).is_some_and(|page| page.has(place.into()))
+                };
+                moves +=
+                    penalty + 2 * (base..base + Place::from(access.len)).filter(is_booked).count() as u32;
             }
             let rank = match layout.aim {
                 Aim::FewMoves => (moves, space, base),
@@ -274,14 +353,18 @@ impl Scan<'_> {
             let safe = unclaimed.without(&layout.after).without(&layout.clobbered);
             let free = if dies { &unclaimed } else { &safe }.without(&self.registers.taken);
             let old = layout.lifted.iter().find(|&&(known, _)| known == value).map(|&(_, place)| place);
-            let place = old.filter(|&place| free.has(place)).or_else(|| self.new_place(value, op, |page| free.0[page]));
+            let place = old
+                .filter(|&place| free.has(place))
+                .or_else(|| self.new_place(value, op, |page| free.0[page]));
             let place = match place {
                 Some(place) => place,
                 None if dies => return None,
                 None => {
                     // Trade with an input that is needed only until the results are written.
                     let last_reads = program.cells_of_op(op).iter().filter(|cell| cell.dies());
-                    let input = last_reads.map(|cell| cell.value()).find(|&input| safe.has(self.registers.place(input)))?;
+                    let input = last_reads
+                        .map(|cell| cell.value())
+                        .find(|&input| safe.has(self.registers.place(input)))?;
                     let place = self.registers.place(input);
                     self.lift(layout, input);
                     layout.homeless.insert(0, input);
@@ -292,7 +375,8 @@ impl Scan<'_> {
         }
         for index in program.access_range(op) {
             if self.out.accesses[index] == NOWHERE {
-                self.out.accesses[index] = self.registers.place(program.cells[program.accesses[index].first_cell as usize].value());
+                self.out.accesses[index] =
+                    self.registers.place(program.cells[program.accesses[index].first_cell as usize].value());
             }
         }
         Some(())

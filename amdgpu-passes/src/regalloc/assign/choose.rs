@@ -22,7 +22,8 @@ impl Scan<'_> {
 
     /// The one base that `access` may have, if it has a value that can't be moved.
     pub(super) fn only_base(&self, access: &Access) -> Option<Place> {
-        let mut cells = (0..).zip(self.problem.analysis.program.cells_of(access)).filter(|(_, cell)| !cell.is_hole());
+        let mut cells =
+            (0..).zip(self.problem.analysis.program.cells_of(access)).filter(|(_, cell)| !cell.is_hole());
         cells.find_map(|(offset, cell)| Some(self.only_place(cell.value())?.wrapping_sub(offset)))
     }
 
@@ -34,13 +35,18 @@ impl Scan<'_> {
         }
         let cells = self.problem.analysis.program.cells_of(access);
         let first = cells.iter().position(|cell| !cell.is_hole())?;
-        self.planned(cells[first].value())?.checked_sub(first as Place).filter(|&base| self.is_legal(access, base))
+        self.planned(cells[first].value())?
+            .checked_sub(first as Place)
+            .filter(|&base| self.is_legal(access, base))
     }
 
     /// A legal base for an access that has no value.
     pub(super) fn any_base(&self, access: &Access) -> Place {
-        let open = |page: usize| self.problem.room.open.0[page].runs(access.len.into()) & access.starts.on_page(page);
-        let base = (0..self.problem.room.pages).find_map(|page| Some((page * PAGE + open(page).first()?) as Place));
+        let open = |page: usize| {
+            self.problem.room.open.0[page].runs(access.len.into()) & access.starts.on_page(page)
+        };
+        let base =
+            (0..self.problem.room.pages).find_map(|page| Some((page * PAGE + open(page).first()?) as Place));
         base.unwrap_or(access.starts.first.max(0) as Place)
     }
 
@@ -48,12 +54,15 @@ impl Scan<'_> {
     #[inline]
     pub(super) fn free_base(&self, op: OpId, access: &Access) -> Option<Place> {
         let Problem { analysis, bank, wants_vcc, .. } = self.problem;
-        let is_free = |base: Place| (base..base + Place::from(access.len)).all(|place| !self.registers.taken.has(place));
+        let is_free = |base: Place| {
+            (base..base + Place::from(access.len)).all(|place| !self.registers.taken.has(place))
+        };
         if let Some(base) = self.planned_base(access) {
             return is_free(base).then_some(base);
         }
         let cells = analysis.program.cells_of(access);
-        let end = cells.iter().filter(|cell| !cell.is_hole()).map(|cell| self.life_end(cell.value(), op)).max();
+        let end =
+            cells.iter().filter(|cell| !cell.is_hole()).map(|cell| self.life_end(cell.value(), op)).max();
         let during = op..end.unwrap_or(op + 1);
         let is_unbooked = |base: Place| {
             let booked = self.plan.timeline.booked(usize::from(base) / PAGE, during.clone());
@@ -61,12 +70,18 @@ impl Scan<'_> {
         };
         if analysis.program.ops[op as usize].kind == OpKind::Copy {
             let source = self.out.accesses[analysis.program.access_range(op).start + 1];
-            if self.is_legal(access, source) && self.problem.room.open.has(source) && is_free(source) && is_unbooked(source) {
+            if self.is_legal(access, source)
+                && self.problem.room.open.has(source)
+                && is_free(source)
+                && is_unbooked(source)
+            {
                 return Some(source);
             }
         }
         if let Some(vcc) = bank.vcc.filter(|_| access.starts.vcc && wants_vcc[access.reg as usize])
-            && cells.iter().all(|cell| cell.is_hole() || analysis.live.values[cell.value() as usize].starts.vcc)
+            && cells
+                .iter()
+                .all(|cell| cell.is_hole() || analysis.live.values[cell.value() as usize].starts.vcc)
             && is_free(vcc)
             && is_unbooked(vcc)
         {
@@ -78,17 +93,30 @@ impl Scan<'_> {
         };
         let mut penalties = Penalties::default();
         if !cells[0].is_hole() {
-            let place_of = |value: ValueId| Some(self.places[value as usize]).filter(|&place| place != NOWHERE).or_else(|| self.planned(value));
+            let place_of = |value: ValueId| {
+                Some(self.places[value as usize])
+                    .filter(|&place| place != NOWHERE)
+                    .or_else(|| self.planned(value))
+            };
             self.problem.comfort.pairs.weigh(cells[0].value(), 0, place_of, &mut penalties);
         }
-        let free = |page: usize| (self.problem.room.open.0[page] & !self.registers.taken.0[page]).runs(access.len.into());
-        self.best_of(free, starts, access.len.into(), during.clone(), &penalties).or_else(|| self.best_of(free, access.starts, access.len.into(), during, &penalties))
+        let free = |page: usize| {
+            (self.problem.room.open.0[page] & !self.registers.taken.0[page]).runs(access.len.into())
+        };
+        self.best_of(free, starts, access.len.into(), during.clone(), &penalties)
+            .or_else(|| self.best_of(free, access.starts, access.len.into(), during, &penalties))
     }
 
     /// The end of the stretch of life that `value` has at `op`.
     #[inline]
     pub(super) fn life_end(&self, value: ValueId, op: OpId) -> OpId {
-        self.problem.analysis.live.life(value).map(|stretch| stretch.end).find(|&end| end > op).unwrap_or(op + 1)
+        self.problem
+            .analysis
+            .live
+            .life(value)
+            .map(|stretch| stretch.end)
+            .find(|&end| end > op)
+            .unwrap_or(op + 1)
     }
 
     /// The best of the bases in `candidates` for `len` places: the lowest that the plan leaves alone
@@ -112,7 +140,13 @@ impl Scan<'_> {
                 }
                 let bases = bases & (!self.plan.timeline.booked(page, during.start..end)).runs(len);
                 let lowest = |set: Page| Some((page * PAGE + set.first()?) as Place);
-                if let Some(cheap) = lowest(self.problem.comfort.pairs.narrow(bases & room.cheap.0[page], penalties).prefer(!self.recent.on_page(page))) {
+                if let Some(cheap) = lowest(
+                    self.problem
+                        .comfort
+                        .pairs
+                        .narrow(bases & room.cheap.0[page], penalties)
+                        .prefer(!self.recent.on_page(page)),
+                ) {
                     return Some(cheap);
                 }
                 dear = dear.or(lowest(bases));
@@ -133,7 +167,12 @@ impl Scan<'_> {
     }
 
     /// The best place among `candidates` for `value`, which has to leave its own at the moment `now`.
-    pub(super) fn new_place(&self, value: ValueId, now: OpId, candidates: impl Fn(usize) -> Page) -> Option<Place> {
+    pub(super) fn new_place(
+        &self,
+        value: ValueId,
+        now: OpId,
+        candidates: impl Fn(usize) -> Page,
+    ) -> Option<Place> {
         let is_candidate = |&place: &Place| candidates(usize::from(place) / PAGE).has(place.into());
         let during = now..self.life_end(value, now);
         let starts = self.problem.analysis.live.values[value as usize].starts;

@@ -31,7 +31,10 @@ impl Scan<'_> {
     fn entry_places(&self, node: NodeId) -> Places {
         let mut places = Places::default();
         let range = self.problem.analysis.live.live_in.range(node);
-        self.out.entries[range].iter().filter(|&&place| place != NOWHERE).for_each(|&place| places.insert(place));
+        self.out.entries[range]
+            .iter()
+            .filter(|&&place| place != NOWHERE)
+            .for_each(|&place| places.insert(place));
         places
     }
 
@@ -54,7 +57,8 @@ impl Scan<'_> {
     /// Gives an entry place to each value of `node` that has none and is `wanted`: where it is now if possible.
     fn settle(&mut self, node: NodeId, wanted: impl Fn(&Self, ValueId) -> bool) -> Result<(), Stuck> {
         let program = &self.problem.analysis.program;
-        let open = |&(index, value): &(usize, ValueId)| self.out.entries[index] == NOWHERE && wanted(self, value);
+        let open =
+            |&(index, value): &(usize, ValueId)| self.out.entries[index] == NOWHERE && wanted(self, value);
         let mut unsettled: Vec<_> = self.entering(node).filter(open).collect();
         if unsettled.is_empty() {
             return Ok(());
@@ -62,14 +66,17 @@ impl Scan<'_> {
         let mut given = self.entry_places(node);
         let now = program.node_starts[node as usize];
         // A value that can't move must find its place open, even if it arrives later.
-        for (index, place) in self.entering(node).filter_map(|(index, value)| Some((index, self.only_place(value)?))) {
+        for (index, place) in
+            self.entering(node).filter_map(|(index, value)| Some((index, self.only_place(value)?)))
+        {
             if given.has(place) && self.out.entries[index] != place {
                 return Err(Stuck(now));
             }
             given.insert(place);
         }
         unsettled.retain(|&(index, value)| {
-            let current = Some(self.registers.place(value)).filter(|&place| place != NOWHERE && node != self.node && !given.has(place));
+            let current = Some(self.registers.place(value))
+                .filter(|&place| place != NOWHERE && node != self.node && !given.has(place));
             let kept = self.only_place(value).or(current);
             if let Some(place) = kept {
                 self.out.entries[index] = place;
@@ -78,7 +85,9 @@ impl Scan<'_> {
             kept.is_none()
         });
         for (index, value) in unsettled {
-            let place = self.new_place(value, now, |page| self.problem.room.open.0[page] & !given.0[page]).ok_or(Stuck(now))?;
+            let place = self
+                .new_place(value, now, |page| self.problem.room.open.0[page] & !given.0[page])
+                .ok_or(Stuck(now))?;
             self.out.entries[index] = place;
             given.insert(place);
         }
@@ -92,7 +101,9 @@ impl Scan<'_> {
         let live_in = &self.problem.analysis.live.live_in;
         for fixed in [true, false] {
             for (index, &value) in live_in.range(header).zip(live_in.of(header)) {
-                let planned = self.planned(value).filter(|&place| self.only_place(value).is_some() == fixed && !given.has(place));
+                let planned = self
+                    .planned(value)
+                    .filter(|&place| self.only_place(value).is_some() == fixed && !given.has(place));
                 if let Some(place) = planned {
                     self.out.entries[index] = place;
                     given.insert(place);
@@ -114,12 +125,19 @@ impl Scan<'_> {
             self.entered[only.node as usize] = true;
         }
         let urgency = |link: &&Link| (link.frozen, link.node <= self.node);
-        let Some(link) = succs.iter().filter(|link| self.entered[link.node as usize]).max_by_key(urgency) else { return };
-        if self.agrees_with(link.node) || self.settle(link.node, |scan, value| scan.registers.place(value) != NOWHERE).is_err() {
+        let Some(link) = succs.iter().filter(|link| self.entered[link.node as usize]).max_by_key(urgency)
+        else {
+            return;
+        };
+        if self.agrees_with(link.node)
+            || self.settle(link.node, |scan, value| scan.registers.place(value) != NOWHERE).is_err()
+        {
             return;
         }
         let mut moves = self.moves_into(link.node);
-        let is_blocked = |step: &Move| self.registers.holder(step.to).is_some_and(|holder| self.only_place(holder).is_some());
+        let is_blocked = |step: &Move| {
+            self.registers.holder(step.to).is_some_and(|holder| self.only_place(holder).is_some())
+        };
         moves.retain(|step| !is_blocked(step));
         if moves.is_empty() {
             return;
@@ -136,7 +154,8 @@ impl Scan<'_> {
         for (value, from) in displaced {
             let free = self.problem.room.open.without(&self.registers.taken);
             // A value that left VCC may have taken the last place; then this one goes there.
-            let vacated = || moves.iter().map(|step| step.from).find(|&place| !self.registers.taken.has(place));
+            let vacated =
+                || moves.iter().map(|step| step.from).find(|&place| !self.registers.taken.has(place));
             let to = self.new_place(value, now, |page| free.0[page]).or_else(vacated).unwrap_or(from);
             self.registers.put(value, to);
             moves.push(Move { value, from, to });
@@ -148,11 +167,19 @@ impl Scan<'_> {
     #[inline]
     fn agrees_with(&self, node: NodeId) -> bool {
         let live_in = &self.problem.analysis.live.live_in;
-        live_in.of(node).iter().zip(&self.out.entries[live_in.range(node)]).all(|(&value, &place)| self.registers.place(value) == place && place != NOWHERE)
+        live_in
+            .of(node)
+            .iter()
+            .zip(&self.out.entries[live_in.range(node)])
+            .all(|(&value, &place)| self.registers.place(value) == place && place != NOWHERE)
     }
 
     fn moves_into(&self, node: NodeId) -> Vec<Move> {
-        let moves = self.entering(node).map(|(index, value)| Move { value, from: self.registers.place(value), to: self.out.entries[index] });
+        let moves = self.entering(node).map(|(index, value)| Move {
+            value,
+            from: self.registers.place(value),
+            to: self.out.entries[index],
+        });
         moves.filter(|step| step.from != step.to && step.from != NOWHERE && step.to != NOWHERE).collect()
     }
 
@@ -184,7 +211,9 @@ impl Scan<'_> {
                 let mut taken = self.registers.taken.clone();
                 for index in program.access_range(last) {
                     let base = self.out.accesses[index];
-                    (0..program.accesses[index].len.into()).filter(|_| base != NOWHERE).for_each(|offset: Place| taken.insert(base + offset));
+                    (0..program.accesses[index].len.into())
+                        .filter(|_| base != NOWHERE)
+                        .for_each(|offset: Place| taken.insert(base + offset));
                 }
                 self.absent.push(Absent { from: self.node, entries: absent, taken });
             }

@@ -15,8 +15,8 @@ use super::analysis::flow::NodeId;
 use super::analysis::program::{Access, NO_VALUE, OpId, OpKind, ValueId};
 use super::bank::{Bank, Room};
 use super::places::{NOWHERE, Place, Places};
-use super::plan::{Comfort, Plan};
 use super::plan::webs::Webs;
+use super::plan::{Comfort, Plan};
 use crate::report::Cause;
 use recent::Recent;
 use registers::Registers;
@@ -44,7 +44,9 @@ impl Assignment {
             let first = program.access_range(op).start;
             program.ops[op as usize].kind == OpKind::Copy && self.accesses[first] != self.accesses[first + 1]
         };
-        let copies = (0..).zip(&flow.nodes).map(|(id, node)| program.ops_of(id).filter(remains).count() as u64 * u64::from(node.weight));
+        let copies = (0..)
+            .zip(&flow.nodes)
+            .map(|(id, node)| program.ops_of(id).filter(remains).count() as u64 * u64::from(node.weight));
         self.cost + copies.sum::<u64>()
     }
 }
@@ -98,7 +100,13 @@ pub struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     /// A problem with no wish for VCC and no stress.
-    pub fn plain(analysis: &'a Analysis, webs: &'a Webs, bank: &'a Bank, room: &'a Room, comfort: &'a Comfort) -> Self {
+    pub fn plain(
+        analysis: &'a Analysis,
+        webs: &'a Webs,
+        bank: &'a Bank,
+        room: &'a Room,
+        comfort: &'a Comfort,
+    ) -> Self {
         Self { analysis, webs, bank, room, wants_vcc: &[], comfort, rough: false, ceiling: u64::MAX }
     }
 }
@@ -124,11 +132,14 @@ pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
         absent: Vec::new(),
         value_of_unit: vec![NO_VALUE; if program.peeks.is_empty() { 0 } else { program.units as usize }],
     };
-    if let Some(adrift) = problem.analysis.anchors.iter().find(|anchor| scan.planned(anchor.value).is_none()) {
+    if let Some(adrift) = problem.analysis.anchors.iter().find(|anchor| scan.planned(anchor.value).is_none())
+    {
         return Err(Stuck(adrift.during.end.min(program.len() as OpId - 1)));
     }
     let mut rooted = Places::default();
-    (0..live.values.len() as ValueId).filter_map(|value| scan.only_place(value)).for_each(|place| rooted.insert(place));
+    (0..live.values.len() as ValueId)
+        .filter_map(|value| scan.only_place(value))
+        .for_each(|place| rooted.insert(place));
     scan.rooted = rooted;
     for node in 0..flow.nodes.len() as NodeId {
         scan.scan_node(node)?;
@@ -176,7 +187,10 @@ impl Scan<'_> {
             }
             self.operation(op)?;
             if debugging {
-                self.answer_peeks(op, program.cells_of_op(op).iter().filter(|cell| cell.is_written()).map(|cell| cell.value()));
+                self.answer_peeks(
+                    op,
+                    program.cells_of_op(op).iter().filter(|cell| cell.is_written()).map(|cell| cell.value()),
+                );
             }
         }
         if !has_tail_op {
@@ -235,8 +249,12 @@ impl Scan<'_> {
     fn current_base(&self, access: &Access) -> Option<Place> {
         let cells = self.problem.analysis.program.cells_of(access);
         let first = cells.iter().position(|cell| cell.is_read())?;
-        let base = Some(self.registers.place(cells[first].value())).filter(|&place| place != NOWHERE)?.checked_sub(first as Place)?;
-        let in_row = (base..).zip(cells).all(|(place, cell)| !cell.is_read() || self.registers.place(cell.value()) == place);
+        let base = Some(self.registers.place(cells[first].value()))
+            .filter(|&place| place != NOWHERE)?
+            .checked_sub(first as Place)?;
+        let in_row = (base..)
+            .zip(cells)
+            .all(|(place, cell)| !cell.is_read() || self.registers.place(cell.value()) == place);
         (in_row && self.is_legal(access, base)).then_some(base)
     }
 
@@ -246,7 +264,8 @@ impl Scan<'_> {
         if access.is_fixed() {
             return u32::from(base) == access.unit;
         }
-        let ends_inside = || access.len == 1 || room.open.has(base) && room.open.has(base + Place::from(access.len) - 1);
+        let ends_inside =
+            || access.len == 1 || room.open.has(base) && room.open.has(base + Place::from(access.len) - 1);
         access.starts.has(base) && ends_inside() || access.starts.vcc && Some(base) == bank.vcc
     }
 
@@ -300,7 +319,11 @@ impl Scan<'_> {
     #[cold]
     fn undo(&mut self, placed: std::ops::Range<usize>, all: std::ops::Range<usize>) {
         let program = &self.problem.analysis.program;
-        for cell in program.accesses[placed].iter().flat_map(|access| program.cells_of(access)).filter(|cell| cell.is_fresh()) {
+        for cell in program.accesses[placed]
+            .iter()
+            .flat_map(|access| program.cells_of(access))
+            .filter(|cell| cell.is_fresh())
+        {
             self.registers.lift(cell.value());
         }
         for index in all {
@@ -319,10 +342,12 @@ impl Scan<'_> {
             self.value_of_unit[live.values[value as usize].unit as usize] = value;
         }
         for peek in program.peeks[self.out.peeks.len()..].iter().take_while(|peek| peek.after == op) {
-            let place = |&value: &ValueId| if value == NO_VALUE { NOWHERE } else { self.registers.place(value) };
+            let place =
+                |&value: &ValueId| if value == NO_VALUE { NOWHERE } else { self.registers.place(value) };
             let values = &self.value_of_unit[peek.unit as usize..][..peek.len.into()];
             let base = place(&values[0]);
-            let whole = base != NOWHERE && (base..).zip(values).all(|(expected, value)| place(value) == expected);
+            let whole =
+                base != NOWHERE && (base..).zip(values).all(|(expected, value)| place(value) == expected);
             self.out.peeks.push(if whole { base } else { NOWHERE });
         }
     }

@@ -16,11 +16,11 @@ use super::analysis::program::{OpId, ValueId};
 use super::assign::Problem;
 use super::bank::{Bank, Room};
 use super::places::{NOWHERE, PAGE, Page, Place};
+use pairs::{Pairs, Penalties};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::ops::Range;
-use pairs::{Pairs, Penalties};
 use timeline::Timeline;
 use webs::{Web, WebId, Webs};
 
@@ -84,7 +84,12 @@ impl<'a> Packer<'a> {
     /// Starts with only the fixed registers, the calls and the caller's wishes booked.
     pub fn new(&Problem { analysis, webs, bank, room, comfort, .. }: &Problem<'a>) -> Self {
         let timeline = Timeline::new(analysis.program.len());
-        let plan = Plan { bases: vec![NOWHERE; webs.webs.len()], timeline, misfits: Vec::new(), legs: FxHashMap::default() };
+        let plan = Plan {
+            bases: vec![NOWHERE; webs.webs.len()],
+            timeline,
+            misfits: Vec::new(),
+            legs: FxHashMap::default(),
+        };
         let mut packer = Self { analysis, comfort, webs, bank, room, plan };
         for call in &analysis.live.across_calls {
             let clobbered = &analysis.program.clobbers[call.clobbers as usize];
@@ -97,7 +102,9 @@ impl<'a> Packer<'a> {
         }
         for &(id, base) in &webs.wished {
             let page = usize::from(base) / PAGE;
-            if packer.plan.bases[id as usize] == NOWHERE && packer.free(&webs.webs[id as usize], page).has(base.into()) {
+            if packer.plan.bases[id as usize] == NOWHERE
+                && packer.free(&webs.webs[id as usize], page).has(base.into())
+            {
                 packer.book(id, base);
             }
         }
@@ -131,12 +138,16 @@ impl<'a> Packer<'a> {
             // The move stands before the operation that wants the old place, so the new one is needed by then.
             let mut from = if legs.is_empty() { start } else { start - 1 };
             let base_until = |from: OpId, end: OpId| {
-                (0..self.room.pages).find_map(|page| Some((page * PAGE + self.free_during(web, page, from..end).first()?) as Place))
+                (0..self.room.pages).find_map(|page| {
+                    Some((page * PAGE + self.free_during(web, page, from..end).first()?) as Place)
+                })
             };
             if base_until(from, start + 1).is_none() {
                 from = start;
             }
-            let Some(mut base) = base_until(from, start + 1).filter(|_| legs.len() < MOST_HOPS) else { return false };
+            let Some(mut base) = base_until(from, start + 1).filter(|_| legs.len() < MOST_HOPS) else {
+                return false;
+            };
             let (mut good, mut bad) = (start + 1, web.span.end + 1);
             while bad - good > 1 {
                 let middle = good.midpoint(bad);
@@ -209,7 +220,9 @@ impl<'a> Packer<'a> {
             if free.is_empty() {
                 break;
             }
-            free &= (!self.plan.timeline.booked(page, run.within(&during))).runs(run.len.into()).lowered(run.offset.into());
+            free &= (!self.plan.timeline.booked(page, run.within(&during)))
+                .runs(run.len.into())
+                .lowered(run.offset.into());
         }
         free
     }
@@ -219,7 +232,9 @@ impl<'a> Packer<'a> {
         let mut wishes = SmallVec::<[(Place, u64); 8]>::new();
         for affinity in self.webs.affinities.of(id) {
             let other = self.plan.bases[affinity.other as usize];
-            let Some(base) = other.checked_add_signed(affinity.distance).filter(|_| other < HOPS) else { continue };
+            let Some(base) = other.checked_add_signed(affinity.distance).filter(|_| other < HOPS) else {
+                continue;
+            };
             match wishes.iter_mut().rev().take(16).find(|wish| wish.0 == base) {
                 Some(wish) => wish.1 += u64::from(affinity.weight),
                 None => wishes.push((base, affinity.weight.into())),
@@ -246,10 +261,20 @@ impl<'a> Packer<'a> {
             }
             for &(_, other) in self.webs.apart.iter().filter(|pair| pair.0 == id) {
                 let first = usize::from(self.plan.bases[other as usize]).wrapping_sub(page * PAGE).min(PAGE);
-                free = free.prefer((!Page::range(first..first + usize::from(self.webs.webs[other as usize].width))).runs(web.width.into()));
+                free = free.prefer(
+                    (!Page::range(first..first + usize::from(self.webs.webs[other as usize].width)))
+                        .runs(web.width.into()),
+                );
             }
             let cheap = free & self.room.cheap.0[page].runs(web.width.into());
-            let lowest = |set: Page| Some((page * PAGE + self.most_comfortable(id, page, self.with_room_for_partners(id, page, set)).first()?) as Place);
+            let lowest = |set: Page| {
+                Some(
+                    (page * PAGE
+                        + self
+                            .most_comfortable(id, page, self.with_room_for_partners(id, page, set))
+                            .first()?) as Place,
+                )
+            };
             if !cheap.is_empty() {
                 return lowest(cheap);
             }
@@ -265,12 +290,18 @@ impl<'a> Packer<'a> {
             let mut penalties = Penalties::default();
             for &value in self.webs.members.of(id) {
                 let offset = (self.analysis.live.values[value as usize].unit - web.unit) as usize;
-                pairs.weigh(value, offset, |rival| self.plan.place(self.analysis, self.webs, rival, web.span.start), &mut penalties);
+                pairs.weigh(
+                    value,
+                    offset,
+                    |rival| self.plan.place(self.analysis, self.webs, rival, web.span.start),
+                    &mut penalties,
+                );
             }
             bases = pairs.narrow(bases, &penalties);
         } else if *rest > 0 {
             let Range { start, end } = web.span;
-            let around = self.plan.timeline.booked(page, start.saturating_sub(*rest)..start) | self.plan.timeline.booked(page, end..(end + rest).min(self.analysis.program.len() as OpId));
+            let around = self.plan.timeline.booked(page, start.saturating_sub(*rest)..start)
+                | self.plan.timeline.booked(page, end..(end + rest).min(self.analysis.program.len() as OpId));
             bases = bases.prefer((!around).runs(web.width.into()));
         }
         bases
@@ -280,7 +311,10 @@ impl<'a> Packer<'a> {
     fn with_room_for_partners(&self, id: WebId, page: usize, mut bases: Page) -> Page {
         let mut asked = SmallVec::<[WebId; 4]>::new();
         for affinity in self.webs.affinities.of(id) {
-            if self.plan.bases[affinity.other as usize] == NOWHERE && asked.len() < 4 && !asked.contains(&affinity.other) {
+            if self.plan.bases[affinity.other as usize] == NOWHERE
+                && asked.len() < 4
+                && !asked.contains(&affinity.other)
+            {
                 asked.push(affinity.other);
                 let free = self.free(&self.webs.webs[affinity.other as usize], page);
                 bases = bases.prefer(free.shifted(affinity.distance));

@@ -23,7 +23,8 @@ impl Order {
             .zip(&webs.webs)
             .filter(|(_, web)| !web.fixed)
             .map(|(id, web): (WebId, &Web)| {
-                let near_fixed = webs.affinities.of(id).iter().any(|affinity| webs.webs[affinity.other as usize].fixed);
+                let near_fixed =
+                    webs.affinities.of(id).iter().any(|affinity| webs.webs[affinity.other as usize].fixed);
                 let (width, length) = (u32::from(web.width), (web.span.len() as u32).max(1).ilog2());
                 let rank = match self {
                     Self::Width => width << 8 | length,

@@ -58,23 +58,38 @@ impl Pairs {
             waiting.clear();
             for op in program.ops_of(id) {
                 let end = program.access_range(op).end;
-                let own = std::iter::from_fn(|| sites.next_if(|sites| (sites[0].access as usize) < end)).last();
+                let own =
+                    std::iter::from_fn(|| sites.next_if(|sites| (sites[0].access as usize) < end)).last();
                 let Some(half) = own.and_then(|sites| half(function, analysis, op, sites)) else { continue };
                 waiting.retain(|earlier| (op - earlier.op) as usize <= REACH);
-                let depends = |earlier: &Half| program.cells_of_op(op).iter().any(|cell| cell.is_read() && Some(cell.value()) == earlier.values[0]);
-                let Some(index) = waiting.iter().position(|earlier| (earlier.can_lead || half.can_lead) && !depends(earlier)) else {
+                let depends = |earlier: &Half| {
+                    program
+                        .cells_of_op(op)
+                        .iter()
+                        .any(|cell| cell.is_read() && Some(cell.value()) == earlier.values[0])
+                };
+                let Some(index) = waiting
+                    .iter()
+                    .position(|earlier| (earlier.can_lead || half.can_lead) && !depends(earlier))
+                else {
                     waiting.push(half);
                     continue;
                 };
                 for (role, pair) in waiting.remove(index).values.into_iter().zip(half.values).enumerate() {
-                    if let (Some(a), Some(b)) = pair && a != b {
-                        let rival = |value: ValueId| Rival { value, by_parity: role == 0, weight: node.weight };
+                    if let (Some(a), Some(b)) = pair
+                        && a != b
+                    {
+                        let rival =
+                            |value: ValueId| Rival { value, by_parity: role == 0, weight: node.weight };
                         rivals.extend([(a, rival(b)), (b, rival(a))]);
                     }
                 }
             }
         }
-        Self { rivals: (!rivals.is_empty()).then(|| Lists::group(live.values.len(), &rivals)), per_dword: bank.per_dword.into() }
+        Self {
+            rivals: (!rivals.is_empty()).then(|| Lists::group(live.values.len(), &rivals)),
+            per_dword: bank.per_dword.into(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -83,7 +98,13 @@ impl Pairs {
 
     /// Adds what each bank would cost a base that puts `value` `offset` places above it.
     #[inline]
-    pub fn weigh(&self, value: ValueId, offset: usize, place_of: impl Fn(ValueId) -> Option<Place>, penalties: &mut Penalties) {
+    pub fn weigh(
+        &self,
+        value: ValueId,
+        offset: usize,
+        place_of: impl Fn(ValueId) -> Option<Place>,
+        penalties: &mut Penalties,
+    ) {
         for rival in self.rivals.iter().flat_map(|rivals| rivals.of(value)) {
             let Some(place) = place_of(rival.value) else { continue };
             let bank = (usize::from(place) / self.per_dword).wrapping_sub(offset / self.per_dword);
@@ -99,7 +120,11 @@ impl Pairs {
             return bases;
         }
         let in_bank = |bank: usize| bases & Page::stride(BANKS * self.per_dword, bank * self.per_dword);
-        let Some(least) = (0..BANKS).filter(|&bank| !in_bank(bank).is_empty()).map(|bank| penalties[bank]).min() else { return bases };
+        let Some(least) =
+            (0..BANKS).filter(|&bank| !in_bank(bank).is_empty()).map(|bank| penalties[bank]).min()
+        else {
+            return bases;
+        };
         (0..BANKS).filter(|&bank| penalties[bank] == least).fold(Page::EMPTY, |all, bank| all | in_bank(bank))
     }
 }
@@ -117,7 +142,11 @@ fn half(function: &Function, Analysis { program, .. }: &Analysis, op: OpId, site
         let cell = program.cells[program.accesses[site.access as usize].first_cell as usize];
         (site.skip == 0 && !cell.is_hole()).then(|| cell.value())
     };
-    let mut values = [value(Some(0)), value(opcode.operand_index(OpName::src0)), value(opcode.operand_index(OpName::src1))];
+    let mut values = [
+        value(Some(0)),
+        value(opcode.operand_index(OpName::src0)),
+        value(opcode.operand_index(OpName::src1)),
+    ];
     // The short encoding wants its VGPR second.
     if values[2].is_none() && opcode.has_operand(OpName::src1) {
         values.swap(1, 2);

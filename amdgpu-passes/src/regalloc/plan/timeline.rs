@@ -39,7 +39,9 @@ impl Timeline {
     #[inline]
     pub fn booked(&self, page: usize, during: Range<OpId>) -> Page {
         match self.trees.get(page) {
-            Some(tree) if !tree.leaves.is_empty() && !during.is_empty() => tree.booked(during.start as usize, during.end as usize),
+            Some(tree) if !tree.leaves.is_empty() && !during.is_empty() => {
+                tree.booked(during.start as usize, during.end as usize)
+            }
             _ => Page::EMPTY,
         }
     }
@@ -146,7 +148,8 @@ mod tests {
                 bookings.push(stretch());
                 timeline.book_run(place, 1, bookings[usize::from(place)].clone());
                 let asked = stretch();
-                let meets = |&place: &usize| bookings[place].start < asked.end && asked.start < bookings[place].end;
+                let meets =
+                    |&place: &usize| bookings[place].start < asked.end && asked.start < bookings[place].end;
                 let expected: Vec<_> = (0..bookings.len()).filter(meets).collect();
                 assert_eq!(timeline.booked(0, asked.clone()).iter().collect::<Vec<_>>(), expected);
             }

@@ -77,15 +77,23 @@ impl Webs {
         let Analysis { program, live, .. } = analysis;
         let count = live.values.len();
         let mut groups = Groups::new(count);
-        let mut planned: Vec<bool> = live.values.iter().map(|value| all || value.global || value.in_tuple || value.is_fixed()).collect();
+        let mut planned: Vec<bool> = live
+            .values
+            .iter()
+            .map(|value| all || value.global || value.in_tuple || value.is_fixed())
+            .collect();
         for access in program.accesses.iter().filter(|access| access.len > 1 && !access.is_fixed()) {
-            let mut values = program.cells_of(access).iter().filter(|cell| !cell.is_hole()).map(|cell| cell.value());
+            let mut values =
+                program.cells_of(access).iter().filter(|cell| !cell.is_hole()).map(|cell| cell.value());
             if let Some(first) = values.next() {
                 values.for_each(|value| groups.join(first, value));
             }
         }
-        let values_of = |reg: u32| (0u32..).zip(&live.values).filter(move |(_, value)| value.reg == reg).map(|(id, _)| id);
-        let wished = wishes.places.iter().map(|&(reg, _)| reg).chain(wishes.apart.iter().flat_map(|&(a, b)| [a, b]));
+        let values_of = |reg: u32| {
+            (0u32..).zip(&live.values).filter(move |(_, value)| value.reg == reg).map(|(id, _)| id)
+        };
+        let wished =
+            wishes.places.iter().map(|&(reg, _)| reg).chain(wishes.apart.iter().flat_map(|&(a, b)| [a, b]));
         wished.flat_map(values_of).for_each(|value| planned[value as usize] = true);
         let copies = copies(analysis);
         for &(to, from, _) in &copies {
@@ -113,7 +121,8 @@ impl Webs {
         }
         let members = Lists::group(web_count as usize, &members);
         let mut runs = Vec::with_capacity(members.items().len());
-        let webs: Vec<Web> = (0..web_count).map(|web| Web::new(analysis, members.of(web), &mut runs)).collect();
+        let webs: Vec<Web> =
+            (0..web_count).map(|web| Web::new(analysis, members.of(web), &mut runs)).collect();
 
         let mut affinities = Vec::with_capacity(2 * copies.len());
         for (to, from, weight) in copies {
@@ -128,11 +137,30 @@ impl Webs {
                 affinities.push((from, Affinity { other: to, distance: to_offset - from_offset, weight }));
             }
         }
-        let webs_of = |reg: u32| values_of(reg).map(|value| of_value[value as usize]).filter(|&web| web != NO_WEB);
-        let base = |reg: u32, web: WebId, place: Place| (web, place + (webs[web as usize].unit - program.regs[reg as usize].first) as Place);
-        let wished = wishes.places.iter().flat_map(|&(reg, place)| webs_of(reg).map(move |web| base(reg, web, place))).collect();
-        let apart = wishes.apart.iter().flat_map(|&(a, b)| webs_of(a).flat_map(move |a| webs_of(b).flat_map(move |b| [(a, b), (b, a)]))).collect();
-        Self { wished, apart, affinities: Lists::group(webs.len(), &affinities), webs, of_value, members, runs }
+        let webs_of =
+            |reg: u32| values_of(reg).map(|value| of_value[value as usize]).filter(|&web| web != NO_WEB);
+        let base = |reg: u32, web: WebId, place: Place| {
+            (web, place + (webs[web as usize].unit - program.regs[reg as usize].first) as Place)
+        };
+        let wished = wishes
+            .places
+            .iter()
+            .flat_map(|&(reg, place)| webs_of(reg).map(move |web| base(reg, web, place)))
+            .collect();
+        let apart = wishes
+            .apart
+            .iter()
+            .flat_map(|&(a, b)| webs_of(a).flat_map(move |a| webs_of(b).flat_map(move |b| [(a, b), (b, a)])))
+            .collect();
+        Self {
+            wished,
+            apart,
+            affinities: Lists::group(webs.len(), &affinities),
+            webs,
+            of_value,
+            members,
+            runs,
+        }
     }
 
     pub fn runs_of(&self, web: &Web) -> &[Run] {

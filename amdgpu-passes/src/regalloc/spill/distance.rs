@@ -21,7 +21,8 @@ pub struct Uses {
 impl Uses {
     pub fn new(analysis: &Analysis) -> Self {
         let Analysis { flow, program, live, .. } = analysis;
-        let (mut reads, mut writes) = (Vec::with_capacity(program.cells.len()), Vec::with_capacity(live.values.len()));
+        let (mut reads, mut writes) =
+            (Vec::with_capacity(program.cells.len()), Vec::with_capacity(live.values.len()));
         for op in (0..program.len() as OpId).filter(|&op| program.ops[op as usize].kind != OpKind::Keep) {
             for cell in program.cells_of_op(op) {
                 if cell.is_read() {
@@ -33,9 +34,16 @@ impl Uses {
             }
         }
         let count = live.values.len();
-        let mut uses = Self { reads: Lists::group(count, &reads), writes: Lists::group(count, &writes), circling: Lists::default() };
-        let at_headers = (0..).zip(&flow.loops).flat_map(|(id, found)| live.live_in.of(found.nodes.start).iter().map(move |&value| (value, id)));
-        let circling: Vec<_> = at_headers.filter(|&(value, id)| uses.is_read_in(value, &loop_ops(analysis, id))).collect();
+        let mut uses = Self {
+            reads: Lists::group(count, &reads),
+            writes: Lists::group(count, &writes),
+            circling: Lists::default(),
+        };
+        let at_headers = (0..)
+            .zip(&flow.loops)
+            .flat_map(|(id, found)| live.live_in.of(found.nodes.start).iter().map(move |&value| (value, id)));
+        let circling: Vec<_> =
+            at_headers.filter(|&(value, id)| uses.is_read_in(value, &loop_ops(analysis, id))).collect();
         uses.circling = Lists::group(count, &circling);
         uses
     }
@@ -61,7 +69,9 @@ impl Uses {
             if until < ops.end {
                 break;
             }
-            if let Some(first) = first_from(reads, ops.start).filter(|&first| first < ops.end && self.circling.of(value).binary_search(&id).is_ok()) {
+            if let Some(first) = first_from(reads, ops.start)
+                .filter(|&first| first < ops.end && self.circling.of(value).binary_search(&id).is_ok())
+            {
                 return (detour + u64::from(ops.end + first - ops.start), until);
             }
             detour += leaving;

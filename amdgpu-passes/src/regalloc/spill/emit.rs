@@ -18,15 +18,29 @@ use rustc_hash::FxHashMap;
 pub struct Slots(FxHashMap<VReg, VReg>);
 
 /// The nature of each value. Unless `recompute`, none is a constant.
-pub fn natures(function: &Function, bank: &Bank, analysis: &Analysis, wishes: &Wishes, recompute: bool) -> Vec<Nature> {
-    let nature = |(id, value): (ValueId, &Value)| match analysis.program.regs.get(value.reg as usize).is_none_or(|run| wishes.pinned().any(|vreg| vreg == run.vreg)) {
+pub fn natures(
+    function: &Function,
+    bank: &Bank,
+    analysis: &Analysis,
+    wishes: &Wishes,
+    recompute: bool,
+) -> Vec<Nature> {
+    let nature = |(id, value): (ValueId, &Value)| match analysis
+        .program
+        .regs
+        .get(value.reg as usize)
+        .is_none_or(|run| wishes.pinned().any(|vreg| vreg == run.vreg))
+    {
         true => Nature::Pinned,
         false if recompute && constant_of(function, bank, analysis, id).is_some() => Nature::Constant,
         false => Nature::Ordinary,
     };
     let mut natures: Vec<_> = (0..).zip(&analysis.live.values).map(nature).collect();
     // A store can follow a terminator only on its edges, and vector code can't go on every edge.
-    for cell in (0..analysis.flow.nodes.len() as u32).flat_map(|node| analysis.tail_cells(node)).filter(|cell| cell.is_written() && bank.home != Home::Scalar) {
+    for cell in (0..analysis.flow.nodes.len() as u32)
+        .flat_map(|node| analysis.tail_cells(node))
+        .filter(|cell| cell.is_written() && bank.home != Home::Scalar)
+    {
         natures[cell.value() as usize] = Nature::Pinned;
     }
     natures
@@ -37,7 +51,8 @@ fn constant_of(function: &Function, bank: &Bank, analysis: &Analysis, value: Val
     let value = &analysis.live.values[value as usize];
     let def = analysis.program.ops.get(value.def as usize).filter(|def| def.kind == OpKind::Pure)?;
     let dword = value.unit - analysis.program.accesses[def.first_access as usize].unit;
-    let constant = constant_dword(function, def.inst, dword as u16).filter(|_| value.defs == 1 && bank.per_dword == 1)?;
+    let constant = constant_dword(function, def.inst, dword as u16)
+        .filter(|_| value.defs == 1 && bank.per_dword == 1)?;
     move_opcode(bank.home, constant).map(|_| constant)
 }
 
@@ -50,7 +65,13 @@ pub struct Output<'a> {
 }
 
 /// Returns the edits that add `spills`.
-pub fn emit(out: &mut Output<'_>, bank: &Bank, analysis: &Analysis, natures: &[Nature], mut spills: Spills) -> Edits {
+pub fn emit(
+    out: &mut Output<'_>,
+    bank: &Bank,
+    analysis: &Analysis,
+    natures: &[Nature],
+    mut spills: Spills,
+) -> Edits {
     let Analysis { flow, program, live, .. } = analysis;
     let mut edits = Edits::default();
     // Under pressure, an overlap that costs a wait is better than a spill.
@@ -58,7 +79,8 @@ pub fn emit(out: &mut Output<'_>, bank: &Bank, analysis: &Analysis, natures: &[N
     // The walk has kept no room for the inputs of what is dead.
     undefine_dead(out.function, program);
     for store in spills.stores.iter_mut().filter(|store| store.at == Moment::Tail) {
-        if analysis.tail_cells(store.node).iter().any(|cell| cell.is_written() && cell.value() == store.value) {
+        if analysis.tail_cells(store.node).iter().any(|cell| cell.is_written() && cell.value() == store.value)
+        {
             store.at = analysis.tail_op(store.node).map_or(store.at, Moment::After);
         }
     }
@@ -71,27 +93,50 @@ pub fn emit(out: &mut Output<'_>, bank: &Bank, analysis: &Analysis, natures: &[N
         while let [transfer, following @ ..] = rest {
             let run = program.regs[value(transfer).reg as usize];
             let offset = (value(transfer).unit - run.first) as u16;
-            let constant = (natures[transfer.value as usize] == Nature::Constant).then(|| constant_of(out.function, bank, analysis, transfer.value)).flatten();
+            let constant = (natures[transfer.value as usize] == Nature::Constant)
+                .then(|| constant_of(out.function, bank, analysis, transfer.value))
+                .flatten();
             let def = &program.ops[value(transfer).def as usize];
             // Two halves go as a dword, and the two dwords of one constant as one move.
             let paired = following.first().is_some_and(|next| {
-                let follows = (next.node, position(next), value(next).unit) == (transfer.node, position(transfer), value(transfer).unit + 1);
-                let one_constant = constant.is_some() && natures[next.value as usize] == Nature::Constant && value(next).def == value(transfer).def;
-                follows && value(next).reg == value(transfer).reg && (one_constant || bank.per_dword == 2 && offset.is_multiple_of(2))
+                let follows = (next.node, position(next), value(next).unit)
+                    == (transfer.node, position(transfer), value(transfer).unit + 1);
+                let one_constant = constant.is_some()
+                    && natures[next.value as usize] == Nature::Constant
+                    && value(next).def == value(transfer).def;
+                follows
+                    && value(next).reg == value(transfer).reg
+                    && (one_constant || bank.per_dword == 2 && offset.is_multiple_of(2))
             });
             let len = 1 + u16::from(paired);
             rest = &rest[usize::from(len)..];
             let sub = bank.sub_reg(offset, len, run.len);
             let (what, inst) = match constant {
                 Some(constant) => {
-                    let opcode = if paired { Some(out.function.opcode(def.inst)) } else { move_opcode(bank.home, constant) };
+                    let opcode = if paired {
+                        Some(out.function.opcode(def.inst))
+                    } else {
+                        move_opcode(bank.home, constant)
+                    };
                     let source = if paired { out.function.operands(def.inst)[1] } else { constant };
-                    (What::Recompute, out.function.build_for(def.inst, opcode.unwrap_or(op::COPY), &[Operand::def(run.vreg).part(sub), source]))
+                    (
+                        What::Recompute,
+                        out.function.build_for(
+                            def.inst,
+                            opcode.unwrap_or(op::COPY),
+                            &[Operand::def(run.vreg).part(sub), source],
+                        ),
+                    )
                 }
                 None => {
                     let slot = out.slot_of(bank, run.vreg);
-                    let (to, from, what) = if is_load { (run.vreg, slot, What::Load) } else { (slot, run.vreg, What::Store) };
-                    (what, out.function.new_inst(op::COPY, &[Operand::def(to).part(sub), Operand::read(from).part(sub)]))
+                    let (to, from, what) =
+                        if is_load { (run.vreg, slot, What::Load) } else { (slot, run.vreg, What::Store) };
+                    (
+                        what,
+                        out.function
+                            .new_inst(op::COPY, &[Operand::def(to).part(sub), Operand::read(from).part(sub)]),
+                    )
                 }
             };
             let turn = match transfer.at {
@@ -103,7 +148,10 @@ pub fn emit(out: &mut Output<'_>, bank: &Bank, analysis: &Analysis, natures: &[N
             let near = out.function[block].insts.get(position(transfer) as usize).copied();
             out.function[inst].source_offset = near.map_or(0, |near| out.function[near].source_offset);
             edits.insert(block, position(transfer), turn, inst);
-            out.notes.push(Note { part: Some((run.vreg, offset / bank.per_dword)), ..transfer.note(analysis, inst, what) });
+            out.notes.push(Note {
+                part: Some((run.vreg, offset / bank.per_dword)),
+                ..transfer.note(analysis, inst, what)
+            });
         }
     }
     edits
@@ -113,7 +161,11 @@ impl Output<'_> {
     fn slot_of(&mut self, bank: &Bank, vreg: VReg) -> VReg {
         *self.slots.0.entry(vreg).or_insert_with(|| {
             let home = if bank.home == Home::Scalar { Home::Lane } else { Home::Scratch };
-            self.homes.new_vreg(self.function, self.function.vregs[vreg].class.unwrap_or(amdgpu_regs::ClassId::VGPR_32), home)
+            self.homes.new_vreg(
+                self.function,
+                self.function.vregs[vreg].class.unwrap_or(amdgpu_regs::ClassId::VGPR_32),
+                home,
+            )
         })
     }
 }

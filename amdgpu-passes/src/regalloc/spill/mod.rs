@@ -50,8 +50,13 @@ impl Transfer {
 
     /// The note for `inst`, which carries it out.
     pub fn note(&self, Analysis { program, .. }: &Analysis, inst: Inst, what: What) -> Note {
-        let trigger = program.ops[self.trigger as usize..program.len()].iter().find(|op| op.kind != OpKind::Entry);
-        let cause = if matches!(trigger.map(|op| op.kind), Some(OpKind::Call(_))) { Cause::Call(0) } else { Cause::Pressure(0) };
+        let trigger =
+            program.ops[self.trigger as usize..program.len()].iter().find(|op| op.kind != OpKind::Entry);
+        let cause = if matches!(trigger.map(|op| op.kind), Some(OpKind::Call(_))) {
+            Cause::Call(0)
+        } else {
+            Cause::Pressure(0)
+        };
         Note { inst, what, cause, trigger: trigger.map(|op| op.inst), part: None }
     }
 }

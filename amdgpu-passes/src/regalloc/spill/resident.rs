@@ -50,14 +50,18 @@ impl Resident {
             self.eagerness.push(eagerness);
         } else {
             let index = *index as usize;
-            (self.held[index], self.next_reads[index], self.eagerness[index]) = (held, next_read as f32, eagerness);
+            (self.held[index], self.next_reads[index], self.eagerness[index]) =
+                (held, next_read as f32, eagerness);
         }
     }
 
     /// Keeps `value`, if it is here, until it is [`set`](Self::set) again; returns whether it is.
     #[inline]
     pub fn hold(&mut self, value: ValueId) -> bool {
-        self.eagerness.get_mut(self.index[value as usize] as usize).map(|eagerness| *eagerness = 0.0).is_some()
+        self.eagerness
+            .get_mut(self.index[value as usize] as usize)
+            .map(|eagerness| *eagerness = 0.0)
+            .is_some()
     }
 
     #[inline]
@@ -83,7 +87,11 @@ impl Resident {
     pub fn victim(&self, now: u32) -> Option<ValueId> {
         let now = now as f32 - 1.0;
         // The bits of a positive float order as the float does, and integers vectorise.
-        let scores = self.next_reads.iter().zip(&self.eagerness).map(|(next, eagerness)| ((next - now) * eagerness).to_bits() as i32);
+        let scores = self
+            .next_reads
+            .iter()
+            .zip(&self.eagerness)
+            .map(|(next, eagerness)| ((next - now) * eagerness).to_bits() as i32);
         let best = scores.clone().max().filter(|&best| best > 0)?;
         scores.zip(&self.held).filter(|&(score, _)| score == best).map(|(_, held)| held.value).max()
     }

@@ -10,7 +10,9 @@ use crate::regalloc::analysis::Analysis;
 pub fn place(problem: Problem<'_>, uses: &Uses, exits: &[Vec<Held>], spills: &mut Spills) {
     let analysis = problem.analysis;
     let Analysis { flow, program, live, .. } = analysis;
-    let weight = |transfers: &[Transfer]| transfers.iter().map(|transfer| u64::from(flow.nodes[transfer.node as usize].weight)).sum::<u64>();
+    let weight = |transfers: &[Transfer]| {
+        transfers.iter().map(|transfer| u64::from(flow.nodes[transfer.node as usize].weight)).sum::<u64>()
+    };
     let mut is_loaded = vec![false; live.values.len()];
     let mut cost = 0;
     for load in &spills.loads {
@@ -38,14 +40,24 @@ pub fn place(problem: Problem<'_>, uses: &Uses, exits: &[Vec<Held>], spills: &mu
             }
             left.push(id);
             let header = flow.loops[id as usize].nodes.start;
-            for link in flow.preds.of(header).iter().filter(|link| link.node < header && !flow.nodes[link.node as usize].idle) {
+            for link in flow
+                .preds
+                .of(header)
+                .iter()
+                .filter(|link| link.node < header && !flow.nodes[link.node as usize].idle)
+            {
                 if exits[link.node as usize].iter().any(|held| held.value == value && held.dirty) {
                     lifted.push(Transfer { node: link.node, at: Moment::Tail, ..*store });
                 }
             }
         }
         at_defs.clear();
-        at_defs.extend(uses.writes.of(value).iter().map(|&op| Transfer { value, node: program.node_of(op), at: Moment::After(op), trigger }));
+        at_defs.extend(uses.writes.of(value).iter().map(|&op| Transfer {
+            value,
+            node: program.node_of(op),
+            at: Moment::After(op),
+            trigger,
+        }));
         let best = if weight(&at_defs) < weight(&lifted) { &at_defs } else { &lifted };
         cost += weight(best) * SLOT_COST;
         spills.stores.extend_from_slice(best);
