@@ -7,7 +7,7 @@ use super::program::{Kind, Program};
 use super::verdict::{Checked, Rule, wrong};
 use crate::ir::{EntityRef, Function, Inst, Operand, RegFlags, RegOperand};
 use crate::limits::Limits;
-use amdgpu_opcodes::{Encoding, Flags, OpName, op};
+use amdgpu_opcodes::{Encoding, Flags, OpName, Opcode, op};
 use amdgpu_regs::{File, Reason, Reg, RegSet};
 use smallvec::SmallVec;
 use std::fmt::Display;
@@ -79,9 +79,10 @@ impl Instruction<'_> {
 
     /// The operands of the input's instruction, if they line up with these.
     fn old_operands(&self) -> &[Operand] {
-        let count = |function: &Function, inst| function.opcode(inst).operands().len();
-        let partner =
-            self.partner.filter(|&partner| count(self.before, partner) == count(self.function, self.inst));
+        let new = self.function.opcode(self.inst);
+        let has_forms = new.is(Encoding::MAI | Encoding::WMMA | Encoding::VMEM);
+        let lines_up = |old: Opcode| old == new || has_forms && old.operands().len() == new.operands().len();
+        let partner = self.partner.filter(|&partner| lines_up(self.before.opcode(partner)));
         partner.map_or(&[], |partner| self.before.operands(partner))
     }
 

@@ -118,6 +118,8 @@ pub struct Units {
     memory: FxHashMap<Memory, Unit>,
     vector_vregs: Vec<bool>,
     constants: FxHashMap<Constant, Unit>,
+    /// The constants that are no plain numbers, by their first unit.
+    addresses: FxHashMap<Unit, Constant>,
 }
 
 /// Each file's first half, and the total.
@@ -154,6 +156,7 @@ impl Units {
             count,
             memory: FxHashMap::default(),
             constants: FxHashMap::default(),
+            addresses: FxHashMap::default(),
         }
     }
 
@@ -213,7 +216,23 @@ impl Units {
     /// The first unit of `constant`.
     pub fn of_constant(&mut self, constant: Constant) -> Unit {
         let next = Unit(CONSTANT + 2 * self.constants.len() as u32);
-        *self.constants.entry(constant).or_insert(next)
+        let unit = *self.constants.entry(constant).or_insert(next);
+        if constant.base != Base::Zero {
+            self.addresses.insert(unit, constant);
+        }
+        unit
+    }
+
+    /// If `unit` is a part of a frame address: that part of what `change` makes of the address, if
+    /// either function has such a value.
+    pub fn changed_address(
+        &self,
+        unit: Unit,
+        change: impl FnOnce(Constant) -> Option<Constant>,
+    ) -> Option<Unit> {
+        let part = unit.0 & (1 - self.shift);
+        let changed = change(*self.addresses.get(&Unit(unit.0 - part))?)?;
+        Some(self.constants.get(&changed)?.plus(part))
     }
 
     /// Says that `constant` is what `reg` holds on entry.

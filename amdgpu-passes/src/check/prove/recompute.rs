@@ -2,12 +2,14 @@
 
 use super::Prover;
 use super::claims::{Claim, Loss, Numbers, Writer};
-use super::detours::{Detour, Part};
+use super::detours::{Debt, Detour, Part};
 use super::steps::parts;
 use crate::check::lanes::LaneSet;
 use crate::check::program::{Op, Reach, Side, Span, Writes};
-use crate::check::units::Unit;
+use crate::check::units::{Constant, Unit};
 use crate::check::verdict::Checked;
+use crate::ir::Operand;
+use amdgpu_opcodes::op;
 
 /// The longest chain of operations by which one function may be ahead of the other.
 const MAX_DETOURS: u32 = 12;
@@ -42,6 +44,9 @@ impl<const W: usize> Prover<'_, W> {
                 self.source(side, op, span, claim);
                 return Ok(());
             }
+        } else if let Some(claim) = self.undo_address_arithmetic(side, op, result, claim) {
+            self.met.push(claim);
+            return Ok(());
         } else if may_detour
             && op.is_pure()
             && op.writes == Writes::Active
@@ -61,6 +66,53 @@ impl<const W: usize> Prover<'_, W> {
             (Side::Before, _) => return Err(self.blame(&claim)),
         }
         Ok(())
+    }
+
+    /// Where the allocated side is known to be a frame address, the input's own arithmetic on one can
+    /// be done backwards.
+    fn undo_address_arithmetic(
+        &self,
+        side: Side,
+        op: &Op,
+        result: Part,
+        claim: Claim<W>,
+    ) -> Option<Claim<W>> {
+        if side != Side::Before
+            || result.span != 0
+            || claim.unit(Side::After).is_storage()
+            || claim.subject.debt != Debt::NONE
+        {
+            return None;
+        }
+        let function = self.problem.before.function;
+        let opcode = function.opcode(op.inst);
+        let (Operand::Imm(number), Operand::Reg(_)) =
+            (match function.operands(op.inst).get(opcode.num_defs()..)? {
+                &[first @ Operand::Imm(_), second, ..] if opcode != op::S_LSHR_B32 => (first, second),
+                &[first, second, ..] if opcode != op::V_LSHRREV_B32_e64 => (second, first),
+                _ => return None,
+            })
+        else {
+            return None;
+        };
+        let scale = function.target.wave_size();
+        let unit = self.problem.units.changed_address(claim.unit(Side::After), |address| match opcode {
+            op::S_ADD_I32 | op::S_ADD_U32 | op::V_ADD_U32_e32 | op::V_ADD_CO_U32_e32 => {
+                address.plus(Constant::number((number as i32).wrapping_neg()))
+            }
+            op::S_LSHR_B32 | op::V_LSHRREV_B32_e64
+                if address.scale == 1 && number == scale.ilog2().into() =>
+            {
+                Some(Constant {
+                    scale: scale as u8,
+                    offset: address.offset.checked_mul(scale.into())?,
+                    ..address
+                })
+            }
+            _ => None,
+        })?;
+        let source = self.program(side).uses(op).iter().find(|span| span.first.is_storage())?;
+        Some(claim.about(Side::After, unit).about(side, source.first.plus(result.offset.into())))
     }
 
     /// Goes on with each source of `op`, and with the claim that the other function has the same operation.
