@@ -229,6 +229,10 @@ impl Decoder<'_, '_> {
         };
         let result = self.function.operands(self.inst)[0].phys();
         match fact {
+            // Frame code adds no two scalar registers, so this is the input's own sum.
+            Fact::Is(_)
+                if matches!(self.function.opcode(self.inst), op::S_ADD_I32 | op::S_ADD_U32)
+                    && self.function.operands(self.inst).iter().all(|operand| operand.imm().is_none()) => {}
             Fact::Is(constant) => {
                 if result
                     .zip(self.evaluator.as_ref())

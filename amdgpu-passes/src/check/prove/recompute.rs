@@ -52,7 +52,8 @@ impl<const W: usize> Prover<'_, W> {
             && op.writes == Writes::Active
             && claim.unit(side.other()).is_storage()
         {
-            if self.debts.len(claim.subject.debt) < MAX_DETOURS && self.fuel > 0 {
+            if self.debts.len(claim.subject.debt) < MAX_DETOURS && self.fuel > 0 && !self.claims.is_crowded()
+            {
                 self.fuel -= 1;
                 self.detour(side, op, result, def, claim);
                 return Ok(());
