@@ -44,9 +44,8 @@ fn scalar_crowd(count: u32, inside: &str) -> String {
 #[track_caller]
 fn survives(function: &Function, exit: Exit, stress: Stress) -> Lowered {
     let options = Options { exit, stress, ..Options::default() };
-    let runs =
-        (0..4).map(|seed| trial(function, &options, Settings { seed, ..Settings::default() }).unwrap());
-    let lowered = runs.last().unwrap();
+    let [.., lowered] =
+        [0, 1, 2, 3].map(|seed| trial(function, &options, Settings { seed, ..Settings::default() }).unwrap());
     assert_eq!(
         verify(&lowered.function).into_iter().next().map(|fault| fault.to_error(&lowered.function)),
         None
