@@ -2,12 +2,13 @@
 
 import re
 
-import amdgpu_lower_triton
 import pytest
 import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
+
+import amdgpu_lower_triton
 
 WAVE_SIZES = {"gfx942": 64, "gfx1100": 32}
 
