@@ -50,6 +50,11 @@ bitflags::bitflags! {
         const MASK = 1 << 2;
         /// It names a register of a storage bank.
         const STORAGE = 1 << 3;
+        /// It names a physical register.
+        const FIXED_SCALARS = 1 << 4;
+        const FIXED_VECTORS = 1 << 5;
+        /// It does more than compute results from inputs, lane by lane, or it may be moved or dropped.
+        const UNUSUAL = 1 << 6;
     }
 }
 

@@ -6,7 +6,6 @@ use super::analysis::Analysis;
 use super::analysis::lists::Lists;
 use super::analysis::program::{OpId, OpKind, ValueId};
 use super::bank::Bank;
-use super::reuse::COPY_WORTH;
 use crate::ir::{Function, Operand, VReg};
 use rustc_hash::FxHashMap;
 
@@ -83,7 +82,7 @@ pub fn forward_copies(
     let weight = |value: &ValueId| {
         u64::from(flow.nodes[program.node_of(live.values[*value as usize].def) as usize].weight)
     };
-    if !analysis.is_worthwhile(COPY_WORTH * sources.keys().map(weight).sum::<u64>()) {
+    if !analysis.is_worthwhile(function, sources.keys().map(weight).sum(), 0) {
         return false;
     }
     for site in &program.sites {

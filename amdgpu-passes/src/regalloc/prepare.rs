@@ -1,12 +1,14 @@
 //! Brings a function into the form that the banks expect, and learns what they need to know of it.
 
+use super::analysis::anchors::cross_lane_operands;
 use super::analysis::flow::BlockOrder;
 use super::analysis::masks::{MaskChange, mask_change};
 use super::bank::{Concerns, Home, Homes};
+use super::constants::is_constant_move;
 use super::edits::{EdgeCode, Edits};
 use crate::Result;
 use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand};
-use amdgpu_opcodes::{Flags, op};
+use amdgpu_opcodes::{Encoding, Flags, op};
 use amdgpu_regs::{File, RegSet, SubReg};
 
 /// What one look at every operand shows.
@@ -80,6 +82,15 @@ pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
             concerns[inst.index()] =
                 survey.look_at(function, homes, inst, strict || opcode == op::V_SET_INACTIVE_B32)?;
             concerns[inst.index()].set(Concerns::MASK, change.is_some());
+            let is_real = opcode.is(Encoding::VALU
+                | Encoding::SALU
+                | Encoding::SMRD
+                | Encoding::DS
+                | Encoding::FLAT
+                | Encoding::MUBUF);
+            if !is_real || is_constant_move(function, inst) || cross_lane_operands(function, inst) != 0 {
+                concerns[inst.index()] |= Concerns::UNUSUAL;
+            }
             if opcode != op::COPY || !split_copy(function, inst, &mut insts) {
                 insts.push(inst);
             }
@@ -105,6 +116,9 @@ impl Survey {
             match function.operands(inst)[index] {
                 Operand::Reg(reg @ RegOperand { reg: AnyReg::Virt(vreg), .. }) => {
                     concerns |= homes.of(vreg).concerns();
+                    if reg.flags.contains(RegFlags::EARLY_CLOBBER) {
+                        concerns |= Concerns::UNUSUAL;
+                    }
                     match homes.of(vreg) {
                         Home::Scalar => continue,
                         Home::Vector if whole_wave && reg.is_def() => homes.set(vreg, Home::WholeWave),
@@ -131,7 +145,11 @@ impl Survey {
                 Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), flags, .. })
                     if reg.file() != File::Special || reg.overlaps(amdgpu_regs::Reg::VCC) =>
                 {
-                    concerns |= if reg.is_vector() { Concerns::VECTORS } else { Concerns::SCALARS };
+                    concerns |= if reg.is_vector() {
+                        Concerns::VECTORS | Concerns::FIXED_VECTORS
+                    } else {
+                        Concerns::SCALARS | Concerns::FIXED_SCALARS
+                    };
                     self.named.insert(reg);
                     self.halves |= reg.is_vgpr() && reg.is_half();
                     self.has_accumulators |= reg.is_agpr();
@@ -143,7 +161,7 @@ impl Survey {
                 mask @ (Operand::Mask(_) | Operand::CustomMask(_))
                     if !function.opcode(inst).is_terminator() =>
                 {
-                    concerns |= Concerns::SCALARS | Concerns::VECTORS;
+                    concerns |= Concerns::SCALARS | Concerns::VECTORS | Concerns::UNUSUAL;
                     self.clobbered |= !function.preserved_by(mask).unwrap_or_default();
                 }
                 _ => {}

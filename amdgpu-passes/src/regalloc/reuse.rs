@@ -121,9 +121,6 @@ fn copy_constant(
     Some(())
 }
 
-/// What dropping a copy is worth beside dropping a move of a constant.
-pub const COPY_WORTH: u64 = 8;
-
 /// What a lone VGPR is set to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Source {
@@ -163,7 +160,7 @@ impl Reuse<'_> {
         holders.sort_by_key(|holder| live.values[holder.value as usize].def);
         let dominators = (!holders.is_empty()).then(|| flow.dominators())?;
         let mut need = live.need.clone();
-        let (mut dropped, mut hoisted, mut gain) = (Vec::new(), Vec::new(), 0);
+        let (mut dropped, mut hoisted, mut gains) = (Vec::new(), Vec::new(), [0, 0]);
         let mut renamed: FxHashMap<VReg, VReg> = FxHashMap::default();
         // For each source, the registers that hold it: each with the node of its definition and the end of its life.
         let mut leaders: FxHashMap<Source, Vec<(VReg, u32, OpId)>> = FxHashMap::default();
@@ -191,9 +188,8 @@ impl Reuse<'_> {
                 });
                 fits
             };
-            // A move of a constant depends on nothing, so it is far cheaper than a copy.
-            let worth = u64::from(flow.nodes[node as usize].weight)
-                * if matches!(holder.source, Source::Constant(_)) { 1 } else { COPY_WORTH };
+            let gain = &mut gains[usize::from(matches!(holder.source, Source::Constant(_)))];
+            let worth = u64::from(flow.nodes[node as usize].weight);
             let known = leaders.entry(holder.source).or_default();
             let leader = known.iter_mut().rev().take(4).find(|leader| {
                 dominators.dominates(leader.1, node) && self.stays_in_loops(leader.1, node, holder)
@@ -202,7 +198,7 @@ impl Reuse<'_> {
                 *end = end_from(*from).max(*end);
                 renamed.insert(holder.vreg, *leader);
                 dropped.push(inst);
-                gain += worth;
+                *gain += worth;
                 continue;
             }
             let preheaders = flow
@@ -217,13 +213,13 @@ impl Reuse<'_> {
                 Some(before) => {
                     hoisted.push((inst, &flow.nodes[before as usize]));
                     dropped.push(inst);
-                    gain += worth;
+                    *gain += worth;
                     known.push((holder.vreg, before, end_from(before)));
                 }
                 None => known.push((holder.vreg, node, life.end)),
             }
         }
-        if !has_changed && !self.analysis.is_worthwhile(gain) {
+        if !has_changed && !self.analysis.is_worthwhile(self.function, gains[0], gains[1]) {
             return None;
         }
         let mut edits = Edits::default();

@@ -13,10 +13,11 @@ use super::bank::{Bank, Homes, Room};
 use super::recompute::is_pure;
 use crate::Result;
 use crate::ir::Function;
+use amdgpu_opcodes::op;
 use anchors::Anchor;
 use flow::{Flow, NodeId};
 use liveness::Liveness;
-use program::{Cell, OpId, Program};
+use program::{Cell, OpId, OpKind, Program};
 
 /// A bank's view of a function. It holds until an instruction is inserted.
 #[derive(Debug)]
@@ -58,9 +59,18 @@ impl Analysis {
             .sum()
     }
 
-    /// Whether saving `gain` units of work pays for analysing the function again.
-    pub fn is_worthwhile(&self, gain: u64) -> bool {
-        gain > self.work() / 200
+    /// Whether dropping so many copies and moves of constants, each counted as often as it runs, pays for
+    /// analysing the function again.
+    pub fn is_worthwhile(&self, function: &Function, copies: u64, constants: u64) -> bool {
+        let is_copy = |op: &OpId| {
+            let op = &self.program.ops[*op as usize];
+            op.kind == OpKind::Copy || op.kind == OpKind::Pure && function.opcode(op.inst) == op::COPY
+        };
+        let nodes = (0..).zip(&self.flow.nodes);
+        let all_copies = nodes.map(|(id, node)| {
+            self.program.ops_of(id).filter(is_copy).count() as u64 * u64::from(node.weight)
+        });
+        copies + constants > self.work() / 100 || copies > 0 && copies > all_copies.sum::<u64>() / 12
     }
 
     /// Whether every live value has a place in `room` at every point, across calls too.

@@ -62,6 +62,7 @@ pub struct Op {
     /// Its instructions, as positions in the block.
     pub at: Range<u32>,
     pub first_access: u32,
+    pub first_cell: u32,
 }
 
 /// What an operation does beyond reading and writing.
@@ -231,12 +232,6 @@ impl Program {
     /// The cells of all accesses of `op`.
     #[inline]
     pub fn cells_of_op(&self, op: OpId) -> &[Cell] {
-        match self.accesses_of(op) {
-            [] => &[],
-            [first, ..] => {
-                let last = &self.accesses[self.access_range(op).end - 1];
-                &self.cells[first.cells().start..last.cells().end]
-            }
-        }
+        &self.cells[self.ops[op as usize].first_cell as usize..self.ops[op as usize + 1].first_cell as usize]
     }
 }

@@ -5,7 +5,7 @@ use super::flow::{Flow, Node};
 use super::program::{Access, Cell, Op, OpKind, Peek, Program, Site, UnitRun};
 use crate::Result;
 use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, VReg};
-use crate::regalloc::bank::{Bank, Home, Homes};
+use crate::regalloc::bank::{Bank, Concerns, Home, Homes};
 use crate::regalloc::constants::is_constant_move;
 use crate::regalloc::places::Starts;
 use amdgpu_opcodes::op;
@@ -55,8 +55,6 @@ struct Mention {
     access: Access,
     /// Its site, unless it is physical.
     site: Site,
-    /// The operand that is tied to it.
-    twin: Option<u16>,
     /// Whether it must share places with the other mentions of its units.
     tied: bool,
     /// The mention whose access has absorbed this one's.
@@ -64,15 +62,26 @@ struct Mention {
 }
 
 impl Mention {
-    fn overlaps(&self, other: &Self) -> bool {
-        let (a, b) = (&self.access, &other.access);
-        a.unit < b.unit + u32::from(b.len) && b.unit < a.unit + u32::from(a.len)
-    }
-
     /// Whether the two can't be placed apart: a result may only move away from an input that it replaces.
     fn binds(&self, other: &Self) -> bool {
-        self.overlaps(other) && (self.tied || other.tied || self.access.writes == other.access.writes)
+        overlap(&self.access, &other.access)
+            && (self.tied || other.tied || self.access.writes == other.access.writes)
     }
+}
+
+#[inline]
+fn overlap(a: &Access, b: &Access) -> bool {
+    a.unit < b.unit + u32::from(b.len) && b.unit < a.unit + u32::from(a.len)
+}
+
+/// Whether the input `access` has just the units of `earlier[twin]`, and binds no other access.
+fn is_twin(earlier: &[Access], twin: usize, access: &Access, reg: RegOperand) -> bool {
+    let (shared, tied) = (&earlier[twin], reg.tied_def.is_some());
+    let is_alone = earlier[twin + 1..].iter().all(|other| !overlap(other, access));
+    (shared.unit, shared.len) == (access.unit, access.len)
+        && !access.writes
+        && is_alone
+        && (!tied || reg.tied_def == Some(0) && twin == 0 && shared.writes)
 }
 
 /// What all operands of one instruction need to know of it.
@@ -113,6 +122,7 @@ impl Translator<'_> {
             inst: Inst::new(0),
             at: position..position,
             first_access,
+            first_cell: program.cells.len() as u32,
         });
     }
 
@@ -120,6 +130,9 @@ impl Translator<'_> {
         let function = self.function;
         let insts = &function[node.block].insts[..node.insts.end as usize];
         let wanted = self.bank.home.concerns();
+        let fixed =
+            if self.bank.home == Home::Scalar { Concerns::FIXED_SCALARS } else { Concerns::FIXED_VECTORS };
+        let unusual = Concerns::UNUSUAL | fixed;
         self.mark(node.head);
         let mut start = node.insts.start as usize;
         while let Some(&inst) = insts.get(start) {
@@ -139,12 +152,70 @@ impl Translator<'_> {
             while insts.get(end).is_some_and(|&next| function[next].flags.contains(InstFlags::BUNDLED)) {
                 end += 1;
             }
-            if end > start + 1 || self.homes.concerns(inst).intersects(wanted) {
+            let concerns = self.homes.concerns(inst);
+            let is_plain = end == start + 1
+                && function.opcode(inst) != op::IMPLICIT_DEF
+                && !self.strict
+                && !concerns.intersects(unusual);
+            let is_wanted = end > start + 1 || concerns.intersects(wanted);
+            if is_wanted && !(is_plain && self.plain_operation(inst, start as u32)?) {
                 self.operation(&insts[start..end], start as u32)?;
             }
             start = end;
         }
         Ok(())
+    }
+
+    /// Adds an ordinary instruction, unless two of its operands overlap.
+    #[inline]
+    fn plain_operation(&mut self, inst: Inst, position: u32) -> Result<bool> {
+        let function = self.function;
+        let program = &self.program;
+        let (first_access, first_cell, first_site) =
+            (program.accesses.len(), program.cells.len(), program.sites.len());
+        for (index, operand) in function.operands(inst).iter().enumerate() {
+            let &Operand::Reg(reg @ RegOperand { reg: AnyReg::Virt(vreg), .. }) = operand else { continue };
+            if self.homes.of(vreg) != self.bank.home {
+                continue;
+            }
+            let (access, site) = self.locate(inst, index, vreg, reg)?;
+            let program = &mut self.program;
+            // A tied input, or one that is read twice, shares the access of its twin.
+            let clashes = |other: &Access| {
+                overlap(other, &access)
+                    && (other.writes == access.writes || other.reads || reg.tied_def.is_some())
+            };
+            let id = match program.accesses[first_access..].iter().position(clashes) {
+                None if reg.tied_def.is_none() => {
+                    self.push_access(access, Cell::new(access.reads, access.writes))
+                }
+                Some(twin) if is_twin(&program.accesses[first_access..], twin, &access, reg) => {
+                    let twin = first_access + twin;
+                    program.accesses[twin].reads |= access.reads;
+                    let shared = &program.accesses[twin];
+                    program.cells[shared.cells()].fill(Cell::new(shared.reads, shared.writes));
+                    twin as u32
+                }
+                _ => {
+                    program.accesses.truncate(first_access);
+                    program.cells.truncate(first_cell);
+                    program.sites.truncate(first_site);
+                    return Ok(false);
+                }
+            };
+            self.program.sites.push(Site { access: id, ..site });
+        }
+        if self.program.accesses.len() > first_access {
+            let (first_access, first_cell) = (first_access as u32, first_cell as u32);
+            self.program.ops.push(Op {
+                kind: OpKind::Plain,
+                inst,
+                at: position..position + 1,
+                first_access,
+                first_cell,
+            });
+        }
+        Ok(true)
     }
 
     fn operation(&mut self, insts: &[Inst], position: u32) -> Result<()> {
@@ -187,6 +258,7 @@ impl Translator<'_> {
             inst: first,
             at: position..position + insts.len() as u32,
             first_access,
+            first_cell: self.program.cells.len() as u32,
         });
         let mentions = &self.mentions;
         if mentions.iter().any(|mention| mention.access.cross_lane) {
@@ -199,10 +271,10 @@ impl Translator<'_> {
             return self.push_merged(first);
         }
         for index in 0..self.mentions.len() {
-            let Mention { access, site, twin, .. } = self.mentions[index];
+            let Mention { access, site, .. } = self.mentions[index];
             let id = self.push_access(access, Cell::new(access.reads, access.writes));
             if !access.is_fixed() {
-                self.push_sites(Site { access: id, ..site }, twin);
+                self.program.sites.push(Site { access: id, ..site });
             }
         }
         Ok(())
@@ -244,14 +316,6 @@ impl Translator<'_> {
             program.cells.extend(std::iter::repeat_n(cell, usize::from(access.len) - 1));
         }
         program.accesses.len() as u32 - 1
-    }
-
-    #[inline]
-    fn push_sites(&mut self, site: Site, twin: Option<u16>) {
-        self.program.sites.push(site);
-        if let Some(operand) = twin {
-            self.program.sites.push(Site { operand, ..site });
-        }
     }
 
     /// Makes one access of each group of mentions that bind each other.
@@ -314,12 +378,6 @@ impl Translator<'_> {
                 if !mention.access.is_fixed() {
                     let skip = mention.site.skip + self.bank.halves_in(offset as u16) as u8;
                     self.program.sites.push(Site { access: id, skip, ..mention.site });
-                    self.program.sites.extend(mention.twin.map(|operand| Site {
-                        access: id,
-                        skip,
-                        operand,
-                        ..mention.site
-                    }));
                 }
             }
             for (index, cell) in self.program.cells[first_cell..].iter_mut().enumerate() {
@@ -342,11 +400,16 @@ impl Translator<'_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn units_of(&mut self, inst: Inst, vreg: VReg) -> Result<(u32, UnitRun)> {
-        if let Some(known) = self.reg_of[vreg.index()].checked_sub(1) {
-            return Ok((known, self.program.regs[known as usize]));
+        if self.reg_of[vreg.index()] == 0 {
+            self.add_register(inst, vreg)?;
         }
+        let known = self.reg_of[vreg.index()] - 1;
+        Ok((known, self.program.regs[known as usize]))
+    }
+
+    fn add_register(&mut self, inst: Inst, vreg: VReg) -> Result<()> {
         let target = &self.function.target;
         let class = self.function.vregs[vreg].class;
         if self.last_class.is_none_or(|known| Some(known.0) != class) {
@@ -364,18 +427,12 @@ impl Translator<'_> {
         self.program.units += u32::from(run.len);
         self.program.regs.push(run);
         self.reg_of[vreg.index()] = self.program.regs.len() as u32;
-        Ok((self.program.regs.len() as u32 - 1, run))
+        Ok(())
     }
 
-    #[inline]
-    fn virtual_operand(
-        &mut self,
-        inst: Inst,
-        index: usize,
-        vreg: VReg,
-        reg: RegOperand,
-        several: bool,
-    ) -> Result<()> {
+    /// The access and the site of an operand by itself.
+    #[inline(always)]
+    fn locate(&mut self, inst: Inst, index: usize, vreg: VReg, reg: RegOperand) -> Result<(Access, Site)> {
         let (id, run) = self.units_of(inst, vreg)?;
         let bank = self.bank;
         let (mut offset, mut len, mut skip, mut halves, mut starts) = (0, run.len, 0, run.halves, run.starts);
@@ -389,12 +446,42 @@ impl Translator<'_> {
             len = bank.places_for(halves);
             starts = bank.starts_of_part(run.starts, run.len, offset, len);
         }
-        let (unit, len, skip, halves, operand) =
-            (run.first + u32::from(offset), len as u8, skip as u8, halves as u8, index as u16);
+        let access = Access {
+            unit: run.first + u32::from(offset),
+            first_cell: 0,
+            reg: id,
+            starts,
+            len: len as u8,
+            reads: reg.reads(),
+            writes: reg.is_def(),
+            early: false,
+            resets: reg.flags.contains(RegFlags::DEF | RegFlags::UNDEF) && len != run.len,
+            cross_lane: false,
+        };
+        Ok((access, Site { inst, access: 0, operand: index as u16, skip: skip as u8, halves: halves as u8 }))
+    }
+
+    fn virtual_operand(
+        &mut self,
+        inst: Inst,
+        index: usize,
+        vreg: VReg,
+        reg: RegOperand,
+        several: bool,
+    ) -> Result<()> {
+        let (mut access, site @ Site { operand, skip, halves, .. }) = self.locate(inst, index, vreg, reg)?;
         let facts = self.facts(inst);
         if facts.is_debug {
             let after = self.program.ops.len() as u32 - 1;
-            self.program.peeks.push(Peek { after, inst, operand, unit, len, skip, halves });
+            self.program.peeks.push(Peek {
+                after,
+                inst,
+                operand,
+                unit: access.unit,
+                len: access.len,
+                skip,
+                halves,
+            });
             return Ok(());
         }
         if let Some(def) = reg.tied_def {
@@ -405,38 +492,11 @@ impl Translator<'_> {
                     .error_at(inst, format_args!("{vreg} is tied to a different register")));
             }
         }
-        let writes = reg.is_def();
-        let early = writes && (several || reg.flags.contains(RegFlags::EARLY_CLOBBER));
-        let cross_lane = reg.reads() && facts.cross_lane >> index.min(63) & 1 != 0;
-        let resets = writes && !several && reg.flags.contains(RegFlags::UNDEF) && u16::from(len) != run.len;
-        // The usual tie, of a result to an input of the same units, needs no merging.
-        if let (Some(def), false) = (reg.tied_def, several)
-            && let Some(result) = self.mentions.iter_mut().find(|mention| {
-                mention.site.operand == def.into() && !mention.access.is_fixed() && mention.twin.is_none()
-            })
-        {
-            (result.access.reads, result.access.cross_lane) = (reg.reads(), cross_lane);
-            (result.tied, result.twin) = (true, Some(operand));
-            return Ok(());
-        }
-        self.mentions.push(Mention {
-            twin: None,
-            access: Access {
-                unit,
-                first_cell: 0,
-                reg: id,
-                starts,
-                len,
-                reads: reg.reads(),
-                writes,
-                early,
-                resets,
-                cross_lane,
-            },
-            site: Site { inst, access: 0, operand, skip, halves },
-            tied: early || reg.tied_def.is_some(),
-            leader: self.mentions.len() as u16,
-        });
+        access.early = access.writes && (several || reg.flags.contains(RegFlags::EARLY_CLOBBER));
+        access.cross_lane = access.reads && facts.cross_lane >> index.min(63) & 1 != 0;
+        access.resets &= !several;
+        let tied = access.early || reg.tied_def.is_some();
+        self.mentions.push(Mention { access, site, tied, leader: self.mentions.len() as u16 });
         Ok(())
     }
 
@@ -456,7 +516,6 @@ impl Translator<'_> {
             let starts = Starts { first: place as i16, last: place as i16, step: 1, vcc: false };
             let len = self.bank.places_for(part.halves()) as u8;
             self.mentions.push(Mention {
-                twin: None,
                 access: Access {
                     unit: place.into(),
                     first_cell: 0,
