@@ -54,14 +54,14 @@ pub(super) fn fold_exec_updates(function: &mut Function, block: Block) {
     let exec = function.target.exec();
     let mut tail = Tail { function, block, exec };
     tail.unmark_terminators();
+    let find_update =
+        |tail: &Tail| tail.find_back(tail.insts().len(), UPDATE_WINDOW, |inst| tail.changes_exec(inst));
+    let mut update = find_update(&tail);
     // Each fold may make the next one possible. One that doesn't apply returns `None`.
     for fold in [Tail::fold_save, Tail::fold_result, Tail::fold_else, Tail::fold_compare] {
-        let Some(update) =
-            tail.find_back(tail.function[block].insts.len(), UPDATE_WINDOW, |inst| tail.changes_exec(inst))
-        else {
-            return;
-        };
-        fold(&mut tail, update);
+        if update.and_then(|update| fold(&mut tail, update)).is_some() {
+            update = find_update(&tail);
+        }
     }
 }
 

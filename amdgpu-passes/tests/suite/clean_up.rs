@@ -113,6 +113,14 @@ fn the_order_of_the_sources_decides_the_form() {
 }
 
 #[test]
+fn a_swap_stays_whole() {
+    let swap =
+        ["$sgpr0", "$sgpr1", "$sgpr0"].map(|dst| format!("{dst} = S_XOR_B32 $sgpr0, $sgpr1\n")).concat();
+    let with = |update| format!("{swap}$exec_lo = {update} $sgpr1");
+    check_if("gfx1100", "$sgpr0", &with("S_MOV_B32_term"), &with("COPY"));
+}
+
+#[test]
 fn an_else_becomes_one_instruction() {
     let input = "$sgpr0_sgpr1 = S_OR_SAVEEXEC_B64 $sgpr4_sgpr5\n$exec = S_XOR_B64_term $exec, $sgpr0_sgpr1";
     check_if("gfx900", "$sgpr0_sgpr1", input, "$sgpr0_sgpr1 = S_ANDN2_SAVEEXEC_B64 $sgpr4_sgpr5");

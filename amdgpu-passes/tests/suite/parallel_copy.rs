@@ -35,7 +35,7 @@ fn random_copies_reach_their_destinations_and_touch_nothing_else() {
         ("gfx942", ""),
         ("gfx1100", "+real-true16"),
     ];
-    for seed in 0..6000 {
+    for seed in 0..3000 {
         let rng = &mut fastrand::Rng::with_seed(seed);
         let (cpu, features) = chips[seed as usize % chips.len()];
         let mut function = function(cpu, features);

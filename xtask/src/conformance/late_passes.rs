@@ -1,6 +1,7 @@
 //! Copy expansion, late branches and `simplify`, each in its slot of llc's pipeline.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
 
@@ -55,7 +56,8 @@ pub fn copies(root: &Path) -> Result<String> {
 
 /// Where GlobalISel compiles a case from some stage, it must still do so after `simplify`.
 pub fn simplify(root: &Path) -> Result<String> {
-    let count = for_each_case(root, |case| {
+    static SELECTED: AtomicUsize = AtomicUsize::new(0);
+    for_each_case(root, |case| {
         for stage in ["irtranslator", "legalizer", "regbankselect"] {
             let start = format!("-start-after={stage}");
             let select = |mir: &[u8]| {
@@ -78,8 +80,11 @@ pub fn simplify(root: &Path) -> Result<String> {
             let twice = case.ours(&cut, &["--run-pass", "simplify", "--run-pass", "simplify"])?;
             ensure!(once == twice, "after {stage}, a second run finds more to do");
             select(&once).map_err(|error| error.context(format!("after {stage}")))?;
+            SELECTED.fetch_add(1, Ordering::Relaxed);
         }
         Ok(())
     })?;
-    Ok(format!("of {count} cases, those that GlobalISel selects still do, from three stages"))
+    let count = SELECTED.load(Ordering::Relaxed);
+    ensure!(count > 0, "GlobalISel selects none of the cases");
+    Ok(format!("{count} cuts at three stages still select and verify"))
 }
