@@ -14,11 +14,12 @@ impl Ssa<'_> {
         let memory = self.function.text.get(data.memory);
         let ordered = || memory.is_empty() || memory.split([' ', '(']).any(|word| ORDERED.contains(&word));
         let mut defs = self.function.reg_operands(inst).filter(|operand| operand.is_def());
-        !opcode.has(Flags::MAY_STORE | Flags::SIDE_EFFECTS | Flags::CALL | Flags::TERMINATOR)
-            && !matches!(opcode, op::INLINEASM | op::INLINEASM_BR | op::BUNDLE)
-            && !data.flags.contains(InstFlags::BUNDLED)
-            && !(opcode.has(Flags::MAY_LOAD) && ordered())
-            && (!opcode.has(Flags::MAY_RAISE_FP_EXCEPTION) || data.flags.contains(InstFlags::NOFPEXCEPT))
+        let has_effect = opcode.has(Flags::MAY_STORE | Flags::SIDE_EFFECTS | Flags::CALL | Flags::TERMINATOR)
+            || matches!(opcode, op::INLINEASM | op::INLINEASM_BR | op::BUNDLE)
+            || data.flags.contains(InstFlags::BUNDLED)
+            || opcode.has(Flags::MAY_LOAD) && ordered()
+            || opcode.has(Flags::MAY_RAISE_FP_EXCEPTION) && !data.flags.contains(InstFlags::NOFPEXCEPT);
+        !has_effect
             && defs.next().is_some_and(|first| first.virt().is_some())
             && defs.all(|def| def.virt().is_some() || def.flags.contains(RegFlags::DEAD))
     }

@@ -36,7 +36,10 @@ impl Ssa<'_> {
             op::G_CONCAT_VECTORS => self
                 .sources(inst)
                 .try_for_each(|source| self.collect_elements(source?, depth.checked_sub(1)?, elements)),
-            op::G_IMPLICIT_DEF if depth < MAX_DEPTH => Some(elements.push(None)),
+            op::G_IMPLICIT_DEF if depth < MAX_DEPTH => {
+                elements.push(None);
+                Some(())
+            }
             _ => None,
         }
     }
