@@ -42,7 +42,7 @@ pub fn finish(function: &mut Function) {
     function.vregs.clear();
     function.live_ins.iter_mut().for_each(|(_, vreg)| *vreg = None);
     function.properties =
-        function.properties - Properties::IS_SSA | Properties::NO_VREGS | Properties::NO_PHIS;
+        (function.properties - Properties::IS_SSA) | Properties::NO_VREGS | Properties::NO_PHIS;
 }
 
 /// The aligned pair that `a` and `b` are, in either order.

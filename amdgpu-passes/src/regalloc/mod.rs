@@ -83,7 +83,7 @@ pub fn allocate(function: &mut Function, options: &Options) -> Result<FunctionRe
         storage::lower_to_memory(function, &homes)?;
     }
     finish::finish(function);
-    let named = survey.named - budget.set_aside() | whole_wave;
+    let named = (survey.named - budget.set_aside()) | whole_wave;
     bindings.follow(function, &order, &notes);
     for file in [File::Sgpr, File::Vgpr, File::Agpr] {
         *report.registers.of_mut(file) = report.registers.of(file).max(named.end(file));
@@ -184,7 +184,7 @@ impl Allocation<'_> {
         let vectors = self.bank(Home::Vector);
         let analysis = self.session.analyse(&vectors)?;
         self.report.peak_pressure.vgprs = dwords(&vectors, &analysis);
-        let capacity = self.budget.capacity();
+        let mut capacity = self.budget.capacity();
         let all_agprs = RegSet::new()
             .with_range(File::Agpr, 0..self.session.function.target.hardware().addressable_agprs);
         let accumulators = Bank::new(Home::Accumulator, &all_agprs, false);
@@ -192,6 +192,11 @@ impl Allocation<'_> {
             self.report.peak_pressure.agprs = dwords(&accumulators, &self.session.analyse(&accumulators)?);
         } else if analysis.live.peak <= capacity.vgprs || capacity.agprs == 0 {
             return Ok(analysis);
+        }
+        if !capacity.unified {
+            // The fuller file sets the occupancy, so neither may grow past the step that the input is in.
+            let step = self.budget.steps(File::Vgpr, self.report.peak_pressure)[0].into();
+            (capacity.vgprs, capacity.agprs) = (capacity.vgprs.min(step), capacity.agprs.min(step));
         }
         let Session { function, homes, order, notes, wishes, .. } = &mut self.session;
         let edits = files::choose_files(function, homes, order, capacity, wishes.pinned(), notes)?;
