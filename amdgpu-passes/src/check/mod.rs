@@ -109,7 +109,7 @@ fn check_function(
     }
     let limits = Limits::of(after);
     let reserved = &limits.reserved;
-    let in_input = |failure| verdict::in_input(failure, after);
+    let in_input = |failure: verdict::Failure| verdict::in_input(*failure, after);
     let exits = blocks::Exits::of(before).map_err(in_input)?;
     let pairs = blocks::pair_blocks(before, &exits, after, options.same_ids)?;
 

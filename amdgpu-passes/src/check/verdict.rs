@@ -130,7 +130,7 @@ pub(super) fn unmatched(function: &Function, inst: Option<Inst>, why: impl fmt::
 
 /// `failure`, which is about the input, as a reason why `after` can't be checked.
 #[cold]
-pub(super) fn in_input(failure: Failure, after: &Function) -> Failure {
+pub(super) fn in_input(failure: Verdict, after: &Function) -> Failure {
     let message = failure.into_result().err().map(|error| error.message).unwrap_or_default();
     let why = message.split_once(": ").map_or(&*message, |(_, why)| why);
     unmatched(after, None, format_args!("in the input, {why}"))

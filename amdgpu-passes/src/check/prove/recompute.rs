@@ -88,9 +88,9 @@ impl<const W: usize> Prover<'_, W> {
         let function = self.problem.before.function;
         let opcode = function.opcode(op.inst);
         let (Operand::Imm(number), Operand::Reg(_)) =
-            (match function.operands(op.inst).get(opcode.num_defs()..)? {
-                &[first @ Operand::Imm(_), second, ..] if opcode != op::S_LSHR_B32 => (first, second),
-                &[first, second, ..] if opcode != op::V_LSHRREV_B32_e64 => (second, first),
+            (match *function.operands(op.inst).get(opcode.num_defs()..)? {
+                [first @ Operand::Imm(_), second, ..] if opcode != op::S_LSHR_B32 => (first, second),
+                [first, second, ..] if opcode != op::V_LSHRREV_B32_e64 => (second, first),
                 _ => return None,
             })
         else {
