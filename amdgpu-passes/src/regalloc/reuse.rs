@@ -26,6 +26,9 @@ pub fn copy_constants(function: &mut Function, homes: &Homes, order: &BlockOrder
         local.clear();
         for position in 0..function[block].insts.len() {
             let inst = function[block].insts[position];
+            if local.is_empty() && !homes.concerns(inst).contains(Concerns::UNUSUAL) {
+                continue;
+            }
             if function.opcode(inst) == op::COPY {
                 copy_constant(function, homes, inst, |function, vreg, dword| {
                     let known = local

@@ -32,6 +32,9 @@ const VECTOR_REST: u32 = 4;
 /// Moves that add less than one part in so many to a function's work are not worth a search.
 const NEGLIGIBLE: u64 = 400;
 
+/// Nor are moves that make up less than one part in so many of its copies.
+const MINOR: u64 = 6;
+
 /// The further ways to plan, for a function whose first plan takes many moves: whether even the
 /// brief values are planned, and the order.
 const SEARCH: [(bool, Order); 3] = [(false, Order::Area), (true, Order::Start), (false, Order::WidthThenEnd)];
@@ -179,27 +182,18 @@ impl Session<'_> {
             rest: if has_spare { rest } else { 0 },
         };
         let mut best = attempt(false, Order::Area, &comfort, u64::MAX);
-        let negligible = analysis.work() / NEGLIGIBLE;
-        for (plans_all, order) in SEARCH
-            .into_iter()
-            .skip(usize::from(comfort.pairs.is_empty() && comfort.rest == 0))
-            .filter(|_| !self.stress.no_plan)
-        {
-            if best.as_ref().is_ok_and(|best| best.cost <= negligible) {
+        let has_comfort = !comfort.pairs.is_empty() || comfort.rest > 0;
+        for (plans_all, order) in SEARCH.into_iter().skip(usize::from(!has_comfort)) {
+            let is_good = |best: &Assignment| {
+                best.cost <= analysis.work() / NEGLIGIBLE || best.cost <= best.total_cost(analysis) / MINOR
+            };
+            if self.stress.no_plan || best.as_ref().is_ok_and(is_good) {
                 break;
             }
-            match (
-                attempt(
-                    plans_all,
-                    order,
-                    &Comfort::default(),
-                    best.as_ref().map_or(u64::MAX, |best| best.cost),
-                ),
-                &best,
-            ) {
-                (Ok(found), Ok(known)) if found.total_cost(analysis) >= known.total_cost(analysis) => {}
-                (found @ Ok(_), _) => best = found,
-                (Err(_), _) => {}
+            let ceiling = best.as_ref().map_or(u64::MAX, |best| best.cost);
+            let Ok(found) = attempt(plans_all, order, &Comfort::default(), ceiling) else { continue };
+            if !best.as_ref().is_ok_and(|known| known.total_cost(analysis) <= found.total_cost(analysis)) {
+                best = Ok(found);
             }
         }
         best

@@ -173,7 +173,9 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
     let mut undefined = vec![false; sweep.units.len()];
     let mut visits =
         vec![Visit { writes: END, wanted: END, left: END, reached: END, value: NO_VALUE }; flow.nodes.len()];
-    let (mut live_in, mut live_out, mut pending) = (Vec::new(), Vec::new(), Vec::new());
+    let expected = 4 * sweep.global.len();
+    let (mut live_in, mut live_out, mut pending) =
+        (Vec::with_capacity(expected), Vec::with_capacity(expected), Vec::new());
     for &unit in &sweep.global {
         let state = sweep.states[unit as usize];
         for record in sweep.list(state.exit) {
