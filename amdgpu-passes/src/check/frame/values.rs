@@ -184,8 +184,9 @@ impl<'a> Evaluator<'a> {
                 constant(0)?.plus(constant(1)?)?
             }
             op::V_ADD_U32_e64 | op::V_ADD_CO_U32_e64 if is_zero(2) => constant(0)?.plus(constant(1)?)?,
-            op::S_LSHR_B32 if number(1)? == scale.ilog2() as i32 => {
-                constant(0)?.per_lane(self.layout.scale)?
+            // The shift drops an SCC that is kept in the lowest bit.
+            op::S_LSHR_B32 if scale > 1 && number(1)? == scale.ilog2() as i32 => {
+                self.value(source(0)?)?.constant.per_lane(self.layout.scale)?
             }
             op::V_LSHRREV_B32_e64 if number(0)? == scale.ilog2() as i32 => {
                 constant(1)?.per_lane(self.layout.scale)?
