@@ -40,6 +40,7 @@ pub mod live_regs;
 pub mod lower_copies;
 pub mod lower_late_branches;
 pub mod mir;
+mod name_clobbers;
 pub mod options;
 pub mod parallel_copy;
 pub mod pipeline;

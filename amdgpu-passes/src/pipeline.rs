@@ -67,6 +67,9 @@ pub fn lower(module: &mut Module, options: &Options) -> Result<Report> {
         check::check_module(&inputs, &module.functions, &check::Options { same_ids: true }).into_result()?;
         report.seconds.check = start.elapsed().as_secs_f64() - report.seconds.lower;
     }
+    if options.exit != Exit::Final {
+        module.functions.iter_mut().for_each(crate::name_clobbers::name_clobbers);
+    }
     for function in module.functions.iter_mut().filter(|_| options.exit == Exit::Final) {
         crate::lower_copies::lower_copies(function)?;
         crate::lower_late_branches::lower_late_branches(function)?;
