@@ -24,9 +24,14 @@ fn survives_as_mir(case: &Case) -> Result<bool> {
     Ok(!String::from_utf8_lossy(&std::fs::read(&case.path)?).contains("amdgcn.named.barrier"))
 }
 
+/// Some of llc's own prologues fail its verifier, and then it can't read its MIR back.
+fn has_late_slots(case: &Case) -> Result<bool> {
+    Ok(survives_as_mir(case)? && case.plain(&["-verify-machineinstrs", "-stop-before=postrapseudos"]).is_ok())
+}
+
 pub fn late_branches(root: &Path) -> Result<String> {
     let count = for_each_case(root, |case| {
-        if !survives_as_mir(case)? {
+        if !has_late_slots(case)? {
             return Ok(());
         }
         let both = in_slot(case, "late-branch-lowering", "si-late-branch-lowering")?;
@@ -36,12 +41,12 @@ pub fn late_branches(root: &Path) -> Result<String> {
             both.map(|assembly| assembly.lines().filter(steady).map(String::from).collect::<Vec<_>>());
         ensure_same(&ours, &llvm)
     })?;
-    Ok(format!("{count} cases give the assembly of LLVM's pass"))
+    Ok(format!("of {count} cases, all that llc can resume give the assembly of LLVM's pass"))
 }
 
 pub fn copies(root: &Path) -> Result<String> {
     let count = for_each_case(root, |case| {
-        if !survives_as_mir(case)? {
+        if !has_late_slots(case)? {
             return Ok(());
         }
         let is_instruction =
@@ -51,7 +56,7 @@ pub fn copies(root: &Path) -> Result<String> {
         ensure!(ours <= llvm, "{ours} instructions where LLVM's pass gives {llvm}");
         Ok(())
     })?;
-    Ok(format!("{count} cases verify and are no longer than with LLVM's pass"))
+    Ok(format!("of {count} cases, all that llc can resume verify and are no longer than with LLVM's pass"))
 }
 
 /// Where GlobalISel compiles a case from some stage, it must still do so after `simplify`.
