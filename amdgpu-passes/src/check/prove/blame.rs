@@ -5,6 +5,7 @@ use super::claims::{Claim, Loss, Trail, Writer};
 use crate::check::frame::has_frame;
 use crate::check::units::Unit;
 use crate::check::verdict::{Failure, Rule, place, unmatched, wrong};
+use amdgpu_opcodes::Flags;
 
 impl<const W: usize> Prover<'_, W> {
     /// The verdict on a claim that doesn't hold.
@@ -51,6 +52,9 @@ impl<const W: usize> Prover<'_, W> {
             ),
         };
         let lanes = if claim.lanes.is_empty() { " for inactive lanes too" } else { "" };
+        if old.entry_of().is_some() && function.opcode(reader).has(Flags::RETURN) {
+            rule = Rule::CalleeSaved;
+        }
         let attributes = &function.attributes;
         let is_private = attributes.local && attributes.get("norecurse").is_some() && !has_frame(function);
         let note = match rule {
