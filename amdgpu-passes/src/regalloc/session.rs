@@ -20,7 +20,7 @@ use crate::ir::Function;
 use crate::options::Stress;
 use crate::{Error, Result};
 use amdgpu_regs::{File, RegSet};
-use std::cell::OnceCell;
+use once_cell::unsync::Lazy;
 
 /// The most vector registers that a function which spills anyway leaves empty, to save moves.
 const MOST_SPARE: u32 = 6;
@@ -153,13 +153,10 @@ impl Session<'_> {
 
     fn place(&self, bank: &Bank, room: &Room, analysis: &Analysis) -> Result<Assignment, Stuck> {
         let wishes = self.wishes.for_bank(self.function, bank, analysis);
-        let (some_webs, all_webs) = (Webs::new(analysis, &wishes, false), OnceCell::new());
+        let some_webs = Webs::new(analysis, &wishes, false);
+        let all_webs = Lazy::new(|| Webs::new(analysis, &wishes, true));
         let attempt = |plans_all: bool, order: Order, comfort: &Comfort, ceiling: u64| {
-            let webs = if plans_all {
-                all_webs.get_or_init(|| Webs::new(analysis, &wishes, true))
-            } else {
-                &some_webs
-            };
+            let webs = if plans_all { &*all_webs } else { &some_webs };
             let problem = assign::Problem {
                 analysis,
                 webs,
