@@ -6,7 +6,7 @@ use super::assign::{Assignment, Shuffle, Spot};
 use super::bank::{Bank, Home, Room};
 use super::edits::{EdgeCode, Edits, Turn, erase};
 use super::notes::{Note, Notes, What};
-use super::places::{NOWHERE, Place, Places};
+use super::places::{NOWHERE, PAGE, Page, Place, Places};
 use crate::ir::{AnyReg, Function, Inst, LiveIn, Operand, RegFlags};
 use crate::{Result, live_regs, parallel_copy};
 use amdgpu_opcodes::op;
@@ -94,17 +94,35 @@ fn is_own(bank: &Bank, reg: Reg) -> bool {
     bank.place_of(reg).is_some() && bank.usable.overlaps(reg)
 }
 
-/// The registers that `places` are. Halves go as whole dwords where they can, and what may be a 64-lane
-/// mask as a pair, which is how llc looks masks up.
+/// The registers that `places` are. Vectors go in aligned tuples, which keeps the lists short, and what may
+/// be a 64-lane mask as a pair, which is how llc looks masks up.
 fn live_ins<'a>(
     function: &Function,
     bank: &'a Bank,
-    places: &'a Places,
+    places: &Places,
 ) -> impl Iterator<Item = LiveIn> + use<'a> {
-    let in_pairs = bank.per_dword == 2 || bank.home == Home::Scalar && !function.target.is_wave32();
-    places.iter().filter_map(move |place| match in_pairs && places.has(place ^ 1) {
-        true => (place % 2 == 0).then(|| bank.reg_at(place, 2).into()),
-        false => Some(bank.reg_at(place, 1).into()),
+    const WIDEST: usize = 16;
+    let longest = match bank.home {
+        Home::Scalar if function.target.is_wave32() => 1,
+        Home::Scalar => 2,
+        _ => WIDEST * usize::from(bank.per_dword),
+    };
+    let mut pages = places.0.into_iter().enumerate();
+    let (mut page, mut left) = (0, Page::EMPTY);
+    std::iter::from_fn(move || {
+        while left.is_empty() {
+            (page, left) = pages.next()?;
+        }
+        let first = left.first()?;
+        let mut len = 1;
+        while len < longest
+            && first.is_multiple_of(2 * len)
+            && (Page::range(first..first + 2 * len) & !left).is_empty()
+        {
+            len *= 2;
+        }
+        left &= !Page::range(first..first + len);
+        Some(bank.reg_at((page * PAGE + first) as Place, len as u16).into())
     })
 }
 

@@ -266,7 +266,8 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
         }
         cell.set_value(if cell.is_hole() { NO_VALUE } else { names[value] });
     }
-    let by_node =
-        |pairs: &[(NodeId, ValueId)]| Lists::group_as(flow.nodes.len(), pairs, |value| names[value as usize]);
-    Reach { units, live_in: by_node(&live_in), live_out: by_node(&live_out) }
+    let by_node = |pairs: Vec<(NodeId, ValueId)>| {
+        Lists::group_as(flow.nodes.len(), &pairs, |value| names[value as usize])
+    };
+    Reach { units, live_in: by_node(live_in), live_out: by_node(live_out) }
 }
