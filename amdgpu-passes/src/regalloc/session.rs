@@ -98,7 +98,7 @@ impl Session<'_> {
 
     /// Allocates `bank` within the first of `budgets` that needs no spill, or else within the last.
     /// Returns what the result takes. If the bank doesn't fit, the function is as it was.
-    pub fn allocate(&mut self, bank: &Bank, analysis: Analysis, budgets: &[u16]) -> Result<Taken> {
+    pub fn allocate(&mut self, bank: &Bank, mut analysis: Analysis, budgets: &[u16]) -> Result<Taken> {
         for &budget in budgets {
             let room = self.room(bank, budget);
             if analysis.fits(&room)
@@ -131,6 +131,8 @@ impl Session<'_> {
             };
             let edits = spill::emit(&mut out, bank, &analysis, &natures, spills);
             self.apply(edits);
+            // A retry is rare, and two analyses at once would be the peak of memory.
+            drop(analysis);
             let spilled = self.analyse(bank)?;
             let error = match self.place(bank, &room, &spilled) {
                 Ok(assignment) => return self.commit(bank, &room, &spilled, &assignment),
@@ -147,6 +149,8 @@ impl Session<'_> {
             if slack >= room.capacity {
                 return Err(error);
             }
+            drop(spilled);
+            analysis = self.analyse(bank)?;
             slack = (2 * slack).max(bank.per_dword.into());
         }
     }
@@ -243,6 +247,7 @@ impl Session<'_> {
             return Ok(analysis);
         }
         self.apply(edits);
+        drop(analysis);
         let analysis = self.analyse(bank)?;
         undefine_dead(self.function, &analysis.program);
         Ok(analysis)
