@@ -108,13 +108,14 @@ impl Session<'_> {
             }
         }
         let room = self.room(bank, budgets.last().copied().unwrap_or(0));
-        let natures = spill::natures(self.function, bank, &analysis, &self.wishes, !self.stress.no_recompute);
         let excess = analysis.live.peak.saturating_sub(room.capacity);
         let most_spare = if bank.home == Home::Scalar { 0 } else { MOST_SPARE * u32::from(bank.per_dword) };
         let spare = most_spare.min(excess / 3).min(room.capacity / 32);
         let start = (self.function.clone(), self.homes.clone(), self.order.clone(), self.notes.len());
         let mut slack = 0;
         loop {
+            let natures =
+                spill::natures(self.function, bank, &analysis, &self.wishes, !self.stress.no_recompute);
             let spills = spill::spill(spill::Problem {
                 analysis: &analysis,
                 room: &room,
