@@ -98,7 +98,8 @@ impl Wave<'_> {
             let tied = reg.tied_def.filter(|_| reg.phys().is_some()).map(|def| operands[usize::from(def)]);
             let place = self.place(tied.unwrap_or(operand));
             for dword in 0..place.dwords() {
-                if observe {
+                // With no lane active, assembly still sees its scalars, but no vector.
+                if observe && (!place.vector || self.exec() != 0) {
                     self.observe(operand_key(index, dword), self.registers.lanes(place, dword));
                 }
                 if has_results && place.vector {
