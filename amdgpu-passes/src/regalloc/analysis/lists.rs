@@ -8,29 +8,38 @@ pub struct Lists<T> {
 }
 
 impl<T: Copy> Lists<T> {
-    /// Groups the pairs by their key, which is below `keys`, and keeps their order.
-    pub fn group(keys: usize, pairs: &[(u32, T)]) -> Self {
-        Self::group_as(keys, pairs, |item| item)
+    /// Empty lists with room for `counts` items each; `filler` stands in the room until it is used.
+    pub fn with_room(counts: &[u32], filler: T) -> Self {
+        let mut total = 0;
+        let reserve = |&count: &u32| {
+            total += count;
+            (total - count, total - count)
+        };
+        let bounds = counts.iter().map(reserve).collect();
+        Self { bounds, items: vec![filler; total as usize] }
     }
 
-    /// [`group`](Self::group), with each item changed by `change`.
-    pub fn group_as(keys: usize, pairs: &[(u32, T)], change: impl Fn(T) -> T) -> Self {
-        let mut bounds = vec![(0u32, 0u32); keys];
-        for &(key, _) in pairs {
-            bounds[key as usize].1 += 1;
+    /// Adds to the list of `key`, which has room.
+    #[inline]
+    pub fn extend(&mut self, key: u32, items: impl Iterator<Item = T>) {
+        let mut end = self.bounds[key as usize].1;
+        for item in items {
+            self.items[end as usize] = item;
+            end += 1;
         }
-        let mut total = 0;
-        for (start, end) in &mut bounds {
-            *start = total;
-            total += std::mem::replace(end, total);
-        }
-        let mut items = pairs.first().map_or_else(Vec::new, |&(_, any)| vec![any; pairs.len()]);
-        for &(key, item) in pairs {
-            let end = &mut bounds[key as usize].1;
-            items[*end as usize] = change(item);
-            *end += 1;
-        }
-        Self { bounds, items }
+        self.bounds[key as usize].1 = end;
+    }
+
+    /// Groups the pairs by their key, which is below `keys`, and keeps their order.
+    pub fn group(keys: usize, pairs: &[(u32, T)]) -> Self {
+        let Some(&(_, any)) = pairs.first() else {
+            return Self { bounds: vec![(0, 0); keys], items: Vec::new() };
+        };
+        let mut counts = vec![0; keys];
+        pairs.iter().for_each(|&(key, _)| counts[key as usize] += 1);
+        let mut lists = Self::with_room(&counts, any);
+        pairs.iter().for_each(|&(key, item)| lists.extend(key, std::iter::once(item)));
+        lists
     }
 
     /// Drops from the list of `key` the items that `keep` refuses.

@@ -7,6 +7,7 @@ pub mod liveness;
 pub mod masks;
 pub mod program;
 mod reach;
+mod spans;
 mod translate;
 
 use super::bank::{Bank, Homes, Room};

@@ -6,6 +6,7 @@
 use super::flow::{Flow, NodeId};
 use super::lists::{Groups, Lists};
 use super::program::{Access, NO_VALUE, OpKind, Program, ValueId};
+use super::spans::{BATCH, Spans};
 
 /// The values, which are also written into the program's cells.
 pub struct Reach {
@@ -145,7 +146,6 @@ impl Sweep {
 struct Visit {
     writes: u32,
     wanted: u32,
-    left: u32,
     reached: u32,
     value: ValueId,
 }
@@ -172,11 +172,30 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
     let mut groups = Groups::new(sweep.units.len());
     let mut undefined = vec![false; sweep.units.len()];
     let mut visits =
-        vec![Visit { writes: END, wanted: END, left: END, reached: END, value: NO_VALUE }; flow.nodes.len()];
-    let expected = 4 * sweep.global.len();
-    let (mut live_in, mut live_out, mut pending) =
-        (Vec::with_capacity(expected), Vec::with_capacity(expected), Vec::new());
-    for &unit in &sweep.global {
+        vec![Visit { writes: END, wanted: END, reached: END, value: NO_VALUE }; flow.nodes.len()];
+    // Most units have one definition that reaches every read; then the walk back to it finds all.
+    let only_exit = |unit: u32| {
+        let mut exits = sweep.list(sweep.states[unit as usize].exit);
+        exits.next().filter(|exit| exit.value != NO_VALUE && exits.next().is_none())
+    };
+    let reads = |unit: u32| sweep.list(sweep.states[unit as usize].exposed);
+    let (simple, mut others): (Vec<u32>, Vec<u32>) =
+        sweep.global.iter().partition(|&&unit| only_exit(unit).is_some());
+    let mut spans = Spans::new(flow.nodes.len());
+    for batch in simple.chunks(BATCH) {
+        let exits = || batch.iter().filter_map(|&unit| Some((unit, only_exit(unit)?)));
+        exits().for_each(|(unit, exit)| spans.add(exit.value, exit.node, reads(unit).map(|read| read.node)));
+        let failed = spans.walk(flow);
+        for (index, (unit, exit)) in exits().enumerate() {
+            match failed >> index & 1 {
+                0 => reads(unit).for_each(|read| groups.join(exit.value, read.value)),
+                _ => others.push(unit),
+            }
+        }
+    }
+
+    let ([live_in, live_out], mut pending) = (&mut spans.singles, Vec::new());
+    for unit in others {
         let state = sweep.states[unit as usize];
         for record in sweep.list(state.exit) {
             visits[record.node as usize].writes = unit;
@@ -187,28 +206,14 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
             pending.push((record.node, NO_VALUE));
             any_read = record.value;
         }
-        // Most units have one definition that reaches every read; then the walk back to it finds all.
-        let mut exits = sweep.list(state.exit);
-        let only = exits.next().filter(|_| exits.next().is_none()).map_or(NO_VALUE, |exit| exit.value);
-        let found = (live_in.len(), live_out.len());
         while let Some((node, _)) = pending.pop() {
-            live_in.push((node, only));
             for link in flow.preds.of(node) {
                 let visit = &mut visits[link.node as usize];
-                if std::mem::replace(&mut visit.left, unit) != unit {
-                    live_out.push((link.node, only));
-                    if visit.writes != unit && std::mem::replace(&mut visit.wanted, unit) != unit {
-                        pending.push((link.node, NO_VALUE));
-                    }
+                if visit.writes != unit && std::mem::replace(&mut visit.wanted, unit) != unit {
+                    pending.push((link.node, NO_VALUE));
                 }
             }
         }
-        if only != NO_VALUE && visits[0].wanted != unit {
-            sweep.list(state.exposed).for_each(|record| groups.join(only, record.value));
-            continue;
-        }
-        live_in.truncate(found.0);
-        live_out.truncate(found.1);
         pending.extend(
             sweep.list(state.exit).filter(|exit| exit.value != NO_VALUE).map(|exit| (exit.node, exit.value)),
         );
@@ -266,8 +271,6 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
         }
         cell.set_value(if cell.is_hole() { NO_VALUE } else { names[value] });
     }
-    let by_node = |pairs: Vec<(NodeId, ValueId)>| {
-        Lists::group_as(flow.nodes.len(), &pairs, |value| names[value as usize])
-    };
-    Reach { units, live_in: by_node(live_in), live_out: by_node(live_out) }
+    let [live_in, live_out] = spans.into_lists(&names);
+    Reach { units, live_in, live_out }
 }
