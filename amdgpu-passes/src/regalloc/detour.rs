@@ -21,6 +21,7 @@ pub fn detour_anchors(session: &mut Session<'_>, bank: &Bank, analysis: &Analysi
     let Analysis { program, live, .. } = analysis;
     let is_anchored = |access: &Access| {
         access.cross_lane
+            && u16::from(access.len).is_multiple_of(bank.per_dword)
             && program
                 .cells_of(access)
                 .iter()
@@ -29,10 +30,7 @@ pub fn detour_anchors(session: &mut Session<'_>, bank: &Bank, analysis: &Analysi
     let op_of = |site: &Site| program.ops.partition_point(|op| op.first_access <= site.access) as OpId - 1;
     let mut detour = Detour { session, analysis, slots: FxHashMap::default(), edits: Edits::default() };
     let sites = |wanted: &dyn Fn(&Access) -> bool| -> Vec<(Site, RegOperand, VReg)> {
-        let operands = program
-            .sites
-            .iter()
-            .filter(|site| site.halves > 1 && wanted(&program.accesses[site.access as usize]));
+        let operands = program.sites.iter().filter(|site| wanted(&program.accesses[site.access as usize]));
         let operand =
             |site: &Site| detour.session.function.operands(site.inst).get(usize::from(site.operand))?.reg();
         operands
@@ -48,7 +46,7 @@ pub fn detour_anchors(session: &mut Session<'_>, bank: &Bank, analysis: &Analysi
     for (site, result, vreg) in results.into_iter().filter(|(_, operand, _)| operand.is_def()) {
         let is_live = program.ops[op_of(&site) as usize].kind != OpKind::Dead;
         let Some(&slot) = detour.slots.get(&vreg).filter(|_| is_live) else { continue };
-        for dword in result.sub.channel()..result.sub.channel() + u16::from(site.halves) / 2 {
+        for dword in result.sub.channel()..result.sub.channel() + u16::from(site.halves).div_ceil(2) {
             let data = detour.dword(vreg, dword, RegFlags::empty());
             detour.transfer(op_of(&site), op::SI_SPILL_V32_SAVE, data, slot, dword);
         }

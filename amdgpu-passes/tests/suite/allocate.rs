@@ -130,7 +130,7 @@ fn a_copy_of_a_constant_becomes_a_move() {
 fn the_halves_of_a_register_hold_two_values() {
     let defs = lines(12, |index| format!("%{}:vgpr_16 = DS_READ_U16_t16 %0, {}, 0", 100 + index, 2 * index));
     let uses = lines(12, |index| format!("DS_WRITE_B16_t16 %0, %{}, 0, 0", 100 + index));
-    let function = mir::read_function(&kernel(&(defs + &uses)), "gfx1100", "+real-true16").unwrap();
+    let function = mir::read_function(kernel(&(defs + &uses)), "gfx1100", "+real-true16").unwrap();
     let report = lower(&mut Module::from(function), &with_vgprs(7)).unwrap();
     assert_eq!(report.functions[0].spills.scratch_stores, 0);
 }

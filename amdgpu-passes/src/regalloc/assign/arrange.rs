@@ -67,7 +67,9 @@ impl Scan<'_> {
             let (before, after, clobbered) = (Places::default(), Places::default(), clobbered.clone());
             let mut layout =
                 Layout { op, aim, before, after, clobbered, lifted: Vec::new(), homeless: Vec::new() };
-            if self.claim_windows(&mut layout).and_then(|()| self.house_the_rest(&mut layout)).is_some() {
+            if self.claim_windows(&mut layout).and_then(|()| self.house_the_rest(&mut layout)).is_some()
+                && self.is_arranged(op)
+            {
                 let moved = layout.lifted.iter().map(|&(value, from)| Move {
                     value,
                     from,
@@ -91,6 +93,20 @@ impl Scan<'_> {
             layout.lifted.iter().for_each(|&(value, from)| self.registers.put(value, from));
         }
         Err(Stuck(op))
+    }
+
+    /// Whether each input of `op` is at its base, and each result has a place. Windows that are forced on
+    /// an access can clash.
+    fn is_arranged(&self, op: OpId) -> bool {
+        let program = &self.problem.analysis.program;
+        program.access_range(op).all(|index| {
+            let (access, base) = (&program.accesses[index], self.out.accesses[index]);
+            (base..).zip(program.cells_of(access)).all(|(place, &cell)| match self.registers.holder(place) {
+                holder if cell.is_read() => holder == Some(cell.value()),
+                Some(holder) if cell.is_written() => !needs(access, cell).0 && self.dies_at(op, holder),
+                _ => true,
+            })
+        })
     }
 
     /// Moves the plan of a web after a tuple of it that has gone elsewhere, so that its other parts follow.
