@@ -304,19 +304,16 @@ impl Allocation<'_> {
         if self.survey.has_whole_wave {
             taken = whole_wave::allocate_values(&mut self.session, &self.survey, &self.budget.usable)?;
         }
-        let Session { function, homes, order, callee_saved, stress, .. } = &mut self.session;
+        let Session { function, homes, order, stress, .. } = &mut self.session;
         if homes.any(Home::Lane) {
             let lanes = storage::Lanes::assign(function, homes, order)?;
             let wanted =
                 if stress.no_lanes { 0 } else { lanes.count.div_ceil(function.target.wave_size().into()) };
             // The other values must keep at least half of the file.
             let wanted = wanted.min(u32::from(self.budget.most().vgprs / 2));
-            let vgprs = whole_wave::lane_registers(
-                wanted as usize,
-                &self.survey,
-                &(self.budget.usable - taken),
-                callee_saved,
-            );
+            let usable = self.budget.usable - taken;
+            let vgprs = whole_wave::lane_registers(&mut self.session, wanted as usize, &self.survey, &usable);
+            let Session { function, homes, .. } = &mut self.session;
             lanes.lower(function, homes, &vgprs);
             function.info.has_spilled_sgprs = true;
             taken.extend(vgprs);

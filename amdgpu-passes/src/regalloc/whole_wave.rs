@@ -1,7 +1,6 @@
 //! Allocates the VGPRs whose inactive lanes matter. They are shared with no per-lane value.
 
 use super::analysis::Analysis;
-use super::analysis::program::OpId;
 use super::assign::{Problem, assign};
 use super::bank::{Bank, Home};
 use super::edits::{Edits, Turn};
@@ -12,7 +11,7 @@ use super::prepare::Survey;
 use super::rewrite::rewrite;
 use super::session::Session;
 use crate::Result;
-use crate::ir::{Function, Operand};
+use crate::ir::{Block, Function, Operand};
 use crate::report::Cause;
 use amdgpu_opcodes::op;
 use amdgpu_regs::{File, Reg, RegSet};
@@ -48,7 +47,9 @@ pub fn allocate_values(session: &mut Session<'_>, survey: &Survey, usable: &RegS
             .filter(|&place| clobbers[call.clobbers as usize].has(place))
             .map(|place| bank.reg_at(place, 1))
             .collect();
-        lost.iter().for_each(|reg| save_round_call(function, &analysis, call.op, reg, &mut edits, notes));
+        let block = analysis.flow.nodes[analysis.program.node_of(call.op) as usize].block;
+        let at = (block, analysis.program.ops[call.op as usize].at.start);
+        lost.iter().for_each(|reg| save_round_call(function, at, reg, &mut edits, notes));
     }
     let first_misfit = packed.misfits.first().map(|&web| webs.webs[web as usize].span.start);
     let outcome = first_misfit.map_or_else(
@@ -80,32 +81,51 @@ pub fn allocate_values(session: &mut Session<'_>, survey: &Survey, usable: &RegS
     Ok(taken)
 }
 
+/// Saves all lanes of `reg` before the call at `position` in `block`, and restores them after it.
 fn save_round_call(
     function: &mut Function,
-    analysis: &Analysis,
-    call: OpId,
+    (block, position): (Block, u32),
     reg: Reg,
     edits: &mut Edits,
     notes: &mut Notes,
 ) {
-    let block = analysis.flow.nodes[analysis.program.node_of(call) as usize].block;
-    let call = &analysis.program.ops[call as usize];
+    let call = function[block].insts[position as usize];
     let slot = Operand::Slot(function.frame.new_spill_slot(1));
     let stack = Operand::read(function.info.stack_ptr_offset_reg.unwrap_or(Reg::SP_REG));
     function.info.has_spilled_vgprs = true;
     for (opcode, data, position, turn, what) in [
-        (op::SI_SPILL_WWM_V32_SAVE, Operand::read(reg), call.at.start, Turn::Store, What::Store),
-        (op::SI_SPILL_WWM_V32_RESTORE, Operand::def(reg), call.at.end, Turn::AfterPrevious, What::Load),
+        (op::SI_SPILL_WWM_V32_SAVE, Operand::read(reg), position, Turn::Store, What::Store),
+        (op::SI_SPILL_WWM_V32_RESTORE, Operand::def(reg), position + 1, Turn::AfterPrevious, What::Load),
     ] {
-        let inst = function.build_for(call.inst, opcode, &[data, slot, stack, Operand::Imm(0)]);
+        let inst = function.build_for(call, opcode, &[data, slot, stack, Operand::Imm(0)]);
         edits.insert(block, position, turn, inst);
-        notes.push(Note { inst, what, cause: Cause::Call(0), trigger: Some(call.inst), part: None });
+        notes.push(Note { inst, what, cause: Cause::Call(0), trigger: Some(call), part: None });
     }
 }
 
 /// Up to `count` VGPRs from `usable` to hold the lanes of spilled SGPRs through the whole function.
-pub fn lane_registers(count: usize, survey: &Survey, usable: &RegSet, callee_saved: &RegSet) -> Vec<Reg> {
-    let free = (*usable - survey.named - survey.clobbered).only(File::Vgpr);
-    let (cheap, dear) = (free - *callee_saved, free & *callee_saved);
-    cheap.iter().chain(dear.iter()).take(count).collect()
+/// Those that calls preserve come first; any others are saved round the calls.
+pub fn lane_registers(session: &mut Session<'_>, count: usize, survey: &Survey, usable: &RegSet) -> Vec<Reg> {
+    let Session { function, notes, callee_saved, .. } = session;
+    let free = (*usable - survey.named).only(File::Vgpr);
+    let (kept, lost) = (free - survey.clobbered, free & survey.clobbered);
+    let (cheap, dear) = (kept - *callee_saved, kept & *callee_saved);
+    let can_save = function.info.sgpr_for_exec_copy.is_some();
+    let vgprs: Vec<Reg> =
+        cheap.iter().chain(dear.iter()).chain(lost.iter().filter(|_| can_save)).take(count).collect();
+    let lost = lost & vgprs.iter().copied().collect::<RegSet>();
+    let mut edits = Edits::default();
+    for block in function.layout.clone().into_iter().filter(|_| !lost.is_empty()) {
+        for position in 0..function.first_terminator(block) {
+            let operands = function.operands(function[block].insts[position]);
+            let Some(preserved) = operands.iter().find_map(|&operand| function.preserved_by(operand)) else {
+                continue;
+            };
+            (lost - preserved)
+                .iter()
+                .for_each(|reg| save_round_call(function, (block, position as u32), reg, &mut edits, notes));
+        }
+    }
+    session.apply(edits);
+    vgprs
 }

@@ -112,6 +112,24 @@ fn scalars_wait_in_lanes() {
 }
 
 #[test]
+fn lanes_are_saved_round_a_call_that_preserves_no_vgpr() {
+    let defs = lines(8, |index| format!("%{}:sreg_32_xm0 = V_READLANE_B32 %0, {index}", 100 + index));
+    let uses = lines(8, |index| format!("S_CMP_EQ_U32 %{}, 0", 100 + index));
+    let call = "%2:sreg_64 = S_MOV_B64 0\n$sgpr30_sgpr31 = SI_CALL %2, 0, csr_amdgpu\n";
+    let mut function = mir::read_function(kernel(&(defs + call + &uses)), "gfx1030", "").unwrap();
+    function.info.sgpr_for_exec_copy = Some(Reg::sgpr(105));
+    let mut module = Module::from(function);
+    let stress = Stress { sgprs: Some(24), vgprs: Some(16), ..Stress::default() };
+    lower(&mut module, &Options { exit: Exit::Regalloc, stress, ..Options::default() }).unwrap();
+    let text = mir::body_text(&module.functions[0]);
+    let count = |opcode: &str| text.matches(opcode).count();
+    assert_eq!(
+        (count("SI_SPILL_S32_TO_VGPR"), count("SI_SPILL_WWM_V32_SAVE"), count("SI_SPILL_S32_SAVE")),
+        (8, 1, 0)
+    );
+}
+
+#[test]
 fn one_copy_before_a_loop_serves_all_in_it() {
     let copies =
         lines(3, |index| format!("%{0}:vgpr_32 = COPY %1\nDS_WRITE_B32_gfx9 %0, %{0}, 0, 0", 100 + index));
