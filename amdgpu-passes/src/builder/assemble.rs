@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::ir::{AnyReg, Function, Inst, Operand, RegFlags, RegOperand};
 use crate::isa::{Encoding, Flags, OpName, Opcode, OperandFacts, OperandKind};
+use crate::query::named_operand;
 use smallvec::SmallVec;
 
 const PRIVATE: u8 = 5;
@@ -78,8 +79,7 @@ fn describe_memory(function: &mut Function, inst: Inst) {
         (true, true) if opcode.is(Encoding::IMAGE) => "volatile load store",
         _ => return,
     };
-    let descriptor =
-        opcode.operand_index(OpName::srsrc).and_then(|index| function.operands(inst)[index].phys());
+    let descriptor = named_operand(function, inst, OpName::srsrc).and_then(Operand::phys);
     let is_stack = descriptor.is_some() && descriptor == function.info.scratch_rsrc_reg;
     let found = ADDRESS_SPACES.iter().find(|(encoding, _)| opcode.is(*encoding));
     if let Some(space) = found.map(|&(_, space)| if is_stack { PRIVATE } else { space }) {

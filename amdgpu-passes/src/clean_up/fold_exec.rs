@@ -6,6 +6,7 @@
 use crate::ir::{Block, Function, Inst, Operand, RegFlags};
 use crate::known_copies::keep_alive;
 use crate::live_regs::is_live_at;
+use crate::query::named_operand;
 use amdgpu_opcodes::{Encoding, Flags, OpName, Opcode, op};
 use amdgpu_regs::{Feature, Reg, RegSet};
 use smallvec::SmallVec;
@@ -269,7 +270,7 @@ impl Tail<'_> {
         let position = self.find_back(update, COMPARE_WINDOW, touches)?;
         let compare = self.insts()[position];
         let opcode = self.function.opcode(compare);
-        let named = |name| self.function.operands(compare).get(opcode.operand_index(name)?).copied();
+        let named = |name| named_operand(self.function, compare, name);
         let cmpx =
             opcode.cmpx().filter(|_| named(OpName::sdst).and_then(Operand::phys) == Some(condition))?;
         let operands: SmallVec<[Operand; 8]> =

@@ -7,16 +7,13 @@ use crate::check::program::{Address, Field, Kind, Reach, Side, Span};
 use crate::check::units::{Base, Constant, Memory, Unit};
 use crate::check::verdict::{Checked, Rule, unmatched, wrong};
 use crate::ir::{EntityRef, Function, Inst, Operand, RegFlags, Slot, SlotKind};
+use crate::query::named_operand;
 use amdgpu_opcodes::{BufferAddressing, Encoding, Flags, OpName, Opcode, ScratchAddressing, op};
 use amdgpu_regs::Reg;
 use smallvec::SmallVec;
 
 /// The operands that say where a scratch access goes.
 pub const ADDRESS_FIELDS: [OpName; 4] = [OpName::vaddr, OpName::saddr, OpName::soffset, OpName::offset];
-
-fn named(function: &Function, inst: Inst, name: OpName) -> Option<Operand> {
-    function.operands(inst).get(function.opcode(inst).operand_index(name)?).copied()
-}
 
 /// If `inst` reaches scratch memory by a plain address: one opcode for all its ways of addressing.
 #[inline]
@@ -27,7 +24,7 @@ pub fn scratch_access(function: &Function, inst: Inst) -> Option<Opcode> {
     }
     let is_scratch = opcode.is(Encoding::MUBUF)
         && !function.target.uses_flat_scratch()
-        && named(function, inst, OpName::srsrc)?
+        && named_operand(function, inst, OpName::srsrc)?
             .phys()
             .is_some_and(|reg| Some(reg) == function.info.scratch_rsrc_reg)
         && matches!(opcode.buffer_addressing()?, BufferAddressing::Offen | BufferAddressing::Offset);
@@ -50,7 +47,7 @@ impl Decoder<'_, '_> {
     pub(super) fn address(&self) -> Address {
         let (function, layout) = (self.function, self.layout);
         let field = |name| {
-            let (operand, scale) = (named(function, self.inst, name)?, layout?.scale);
+            let (operand, scale) = (named_operand(function, self.inst, name)?, layout?.scale);
             let value = match (operand, &self.evaluator) {
                 (Operand::Slot(slot), _) => layout?.address(slot),
                 (Operand::Imm(number), _) => Some(Constant::number(number as i32)),
@@ -78,7 +75,7 @@ impl Decoder<'_, '_> {
             Some(operand) => self.source(operand),
             None => Ok(Span { first: Unit::ANY, len: 0, reach: Reach::Nothing }),
         };
-        let field = |name| named(self.function, self.inst, name);
+        let field = |name| named_operand(self.function, self.inst, name);
         Ok([span(field(OpName::vaddr))?, span(field(OpName::saddr).or(field(OpName::soffset)))?])
     }
 
@@ -97,7 +94,7 @@ impl Decoder<'_, '_> {
         let address = self.address().sum([true; 3]).ok_or_else(|| fail("has no known address in"))?;
         let object = &function.frame.objects[slot];
         let stores = opcode.has(Flags::MAY_STORE);
-        if let Some(descriptor) = named(function, inst, OpName::srsrc).and_then(Operand::phys) {
+        if let Some(descriptor) = named_operand(function, inst, OpName::srsrc).and_then(Operand::phys) {
             let wanted = self.names.units.of_reg(Reg::PRIVATE_RSRC_REG).at_entry();
             let held = self.physical(descriptor);
             if function.attributes.calling_conv.is_entry() {
@@ -176,8 +173,8 @@ impl Decoder<'_, '_> {
         let is_read = |operand: &Operand| {
             operand.reg().is_some_and(|reg| reg.is_def() && !reg.flags.contains(RegFlags::DEAD))
         };
-        let clamps =
-            named(self.function, self.inst, OpName::clamp).is_some_and(|clamp| clamp != Operand::Imm(0));
+        let clamps = named_operand(self.function, self.inst, OpName::clamp)
+            .is_some_and(|clamp| clamp != Operand::Imm(0));
         if clamps || operands[1..].iter().any(is_read) {
             return Ok(false);
         }

@@ -6,7 +6,8 @@
 use super::flow::{Flow, NodeId};
 use super::liveness::Liveness;
 use super::program::{OpId, Program, ValueId};
-use crate::ir::{Function, Inst};
+use crate::ir::{Function, Inst, Operand};
+use crate::query::named_operand;
 use amdgpu_opcodes::{Encoding, Flags, OpName, op};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -33,7 +34,7 @@ pub fn cross_lane_operands(function: &Function, inst: Inst) -> u64 {
     }
     // Without this bit, the hardware gives a lane its old value, or 0, in place of an inactive lane's.
     let fetches_inactive = || {
-        let bit = opcode.operand_index(OpName::fi).and_then(|fi| function.operands(inst).get(fi)?.imm());
+        let bit = named_operand(function, inst, OpName::fi).and_then(Operand::imm);
         bit.is_some_and(|fi| fi != 0 && fi != DPP8_WITHOUT_FI)
     };
     let all = if opcode.is(Encoding::DPP) {

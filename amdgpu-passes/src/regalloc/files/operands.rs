@@ -3,6 +3,7 @@
 use super::{AGPR, VGPR, is_vector};
 use crate::ir::{Function, Inst, Operand, RegFlags, RegOperand, VReg};
 use crate::regalloc::bank::{Home, Homes};
+use crate::regalloc::definitions::dwords_of;
 use crate::regalloc::edits::{Edits, Turn};
 use crate::regalloc::notes::{Note, Notes, What};
 use crate::regalloc::prepare::dword_of;
@@ -58,8 +59,7 @@ pub(super) fn accepts(function: &Function, inst: Inst, index: usize, vreg: VReg,
 }
 
 pub(super) fn dwords(function: &Function, operand: RegOperand, vreg: VReg) -> u16 {
-    let whole = || function.vregs[vreg].class.map_or(1, |class| function.target.class(class).dwords());
-    if operand.sub.is_whole() { whole() } else { operand.sub.dwords() }
+    dwords_of(function, operand, vreg).len() as u16
 }
 
 /// Gives each instruction the form for its operands' files, and a copy to each operand that refuses its file.
