@@ -2,9 +2,10 @@
 
 use super::access::Place;
 use super::emitter::{Emitter, FarBase};
-use super::pointers::{has_dynamic_objects, pointer_scale};
+use super::pointers::pointer_scale;
 use crate::Result;
 use crate::ir::{Operand, RegFlags};
+use crate::limits::has_dynamic_objects;
 use crate::query::is_inline_constant;
 use amdgpu_opcodes::{ValueType, op};
 use amdgpu_regs::{Feature, File, Generation, Reg, Target};
@@ -114,8 +115,7 @@ impl Emitter<'_> {
             self.add_to_pointer(pointer, pointer, -far * scale);
             return Ok(());
         }
-        let (reg, value) =
-            self.constant_pointer().ok_or_else(|| self.error("no register is left for a stack address"))?;
+        let (reg, value) = self.constant_pointer().ok_or_else(|| self.lacks_pointer())?;
         self.move_scalar(reg, Operand::Imm(far * scale));
         access(self, through(reg))?;
         self.move_scalar(reg, Operand::Imm(value));
@@ -125,12 +125,8 @@ impl Emitter<'_> {
     /// In a frame that starts at address 0: a pointer whose value is known, and so can be put back.
     pub fn constant_pointer(&self) -> Option<(Reg, i64)> {
         let top = i64::from(self.function.frame.stack_size) * pointer_scale(&self.target);
-        let moves =
-            || has_dynamic_objects(self.function) || self.function.frame.max_call_frame_size != Some(0);
-        self.pointers
-            .frame
-            .map(|frame| (frame, 0))
-            .or_else(|| Some((self.pointers.stack.filter(|_| !moves())?, top)))
+        let stack = self.pointers.stack.filter(|_| !has_dynamic_objects(self.function));
+        self.pointers.frame.map(|frame| (frame, 0)).or(stack.map(|stack| (stack, top + self.pushed)))
     }
 
     /// Puts a lane's address into an SGPR or a VGPR.

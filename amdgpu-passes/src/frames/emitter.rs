@@ -40,6 +40,8 @@ pub(super) struct Emitter<'a> {
     /// Whether lanes may be on that the program has switched off. A dead VGPR can hold their values.
     pub widened: bool,
     pub far_base: Option<FarBase>,
+    /// How far open call sequences have moved the stack pointer.
+    pub pushed: i64,
     /// The emergency slots that are not in use.
     pub emergency: Vec<Slot>,
     pub usable: RegSet,
@@ -69,6 +71,7 @@ impl<'a> Emitter<'a> {
             flags: InstFlags::empty(),
             widened: false,
             far_base: None,
+            pushed: 0,
             emergency,
             usable,
             sgpr_count: 0,
@@ -107,6 +110,7 @@ impl<'a> Emitter<'a> {
     pub fn open_at(&mut self, live: RegSet, flags: InstFlags, origin: Option<Inst>) {
         (self.live, self.flags, self.origin) = (Some(live), flags, origin);
         (self.cursor.block, self.far_base, self.widened, self.taken) = (None, None, false, RegSet::EMPTY);
+        self.pushed = 0;
     }
 
     /// The registers that are live at this point.
@@ -235,10 +239,7 @@ impl<'a> Emitter<'a> {
         } else {
             // A pointer is even, and its lowest bit is no part of a lane's address.
             let Pointers { objects, frame, stack, .. } = self.pointers;
-            let pointer = objects
-                .or(frame)
-                .or(stack)
-                .ok_or_else(|| self.error("no register is left to keep SCC in"))?;
+            let pointer = objects.or(frame).or(stack).ok_or_else(|| self.lacks_pointer())?;
             self.emit(op::S_ADDC_U32, &[Operand::def(pointer), Operand::read(pointer), Operand::Imm(0)]);
             body(self);
             self.take_scc_from(pointer, op::S_BITSET0_B32);
@@ -261,6 +262,12 @@ impl<'a> Emitter<'a> {
     fn take_scc_from(&mut self, reg: Reg, set_bit: Opcode) {
         self.emit_setting_scc(op::S_BITCMP1_B32, &[Operand::read(reg), Operand::Imm(0)]);
         self.emit(set_bit, &[Operand::def(reg), Operand::Imm(0), Operand::read(reg)]);
+    }
+
+    /// The error for code that was allocated with no register set aside for the pointer that it needs.
+    pub fn lacks_pointer(&self) -> Error {
+        let name = if self.pointers.stack.is_some() { "frameOffsetReg" } else { "stackPtrOffsetReg" };
+        self.error(format_args!("no SGPR is free, so the frame needs a register for `{name}`"))
     }
 
     /// An error that points at the current instruction.

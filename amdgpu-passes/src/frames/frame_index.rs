@@ -217,7 +217,8 @@ impl Emitter<'_> {
             let loan = if !free_sgpr && fits(self, Reg::vgpr(0)) {
                 self.borrow_vgpr()?
             } else {
-                self.borrow_sgpr()?
+                let later = &self.function.operands(inst)[index + 1..];
+                self.borrow_sgpr(!later.iter().any(|operand| matches!(operand, Operand::Slot(_))))?
             };
             let reg = loan.reg;
             loans.push(loan);

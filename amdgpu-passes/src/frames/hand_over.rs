@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// In an entry function that can be switched off. In any other, LLVM's own callee saves switch it on
 /// again, so a slot that is accessed at an offset becomes one slot for each dword.
 pub fn hand_over_slots(function: &mut Function) {
+    super::pointers::state_frame_pointer(function);
     if let Some(pointer) = function.info.argument_reg("implicitBufferPtr")
         && let Some(&entry) = function.layout.first()
         && function[entry].live_ins.iter().all(|live_in| live_in.reg != pointer)

@@ -2,12 +2,12 @@
 //! stack arguments, the prologue's saves, the emergency slots, then all other objects.
 
 use super::address::max_offset;
-use super::pointers::{has_dynamic_objects, pointer_scale};
+use super::pointers::pointer_scale;
 use super::saves::{Saves, ScalarHome};
 use super::survey::Survey;
 use crate::Result;
 use crate::ir::{EntityRef, Function, Slot, SlotKind, StackObject};
-use crate::limits::{STACK_ALIGNMENT, realigns_stack};
+use crate::limits::{STACK_ALIGNMENT, has_dynamic_objects, realigns_stack};
 
 /// Objects that keep their distances from each other.
 struct Group {

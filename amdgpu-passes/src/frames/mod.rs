@@ -79,6 +79,7 @@ pub fn lower_frame(function: &mut Function, options: &Options) -> Result<FrameSu
         entry::finish_frameless(function, options)?;
         return Ok(FrameSummary::default());
     }
+    pointers::state_frame_pointer(function);
     let mut survey = Survey::of(function);
     if let Some(inst) = survey.unallocated {
         return Err(function.error_at(

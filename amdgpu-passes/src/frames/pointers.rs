@@ -2,9 +2,9 @@
 
 use super::survey::Survey;
 use crate::Result;
-use crate::ir::{Function, SlotKind};
-use crate::limits::realigns_stack;
-use amdgpu_regs::{CallingConv, Reg, Target};
+use crate::ir::Function;
+use crate::limits::{frame_pointer, has_dynamic_objects, realigns_stack};
+use amdgpu_regs::{CallingConv, Reg, RegSet, Target};
 
 /// The pointers of one function.
 #[derive(Clone, Copy, Debug, Default)]
@@ -88,8 +88,20 @@ pub(super) fn is_bottom_of_stack(function: &Function) -> bool {
     function.attributes.calling_conv.is_entry() || function.attributes.calling_conv.is_chain()
 }
 
-pub(super) fn has_dynamic_objects(function: &Function) -> bool {
-    function.frame.objects.values().any(|object| object.kind == SlotKind::VariableSized)
+/// Gives a function with dynamic objects the frame pointer that allocation has left free, if it states none.
+/// Its stack pointer has no known value, so this is the one register that frame code can always use and put back.
+pub(super) fn state_frame_pointer(function: &mut Function) {
+    let info = &function.info;
+    let Some(pointer) = frame_pointer(function).filter(|_| info.frame_offset_reg.is_none()) else { return };
+    let roles = [
+        info.stack_ptr_offset_reg,
+        info.scratch_rsrc_reg,
+        info.sgpr_for_exec_copy,
+        info.long_branch_reserved_reg,
+    ];
+    if !(Survey::of(function).named | roles.into_iter().flatten().collect::<RegSet>()).overlaps(pointer) {
+        function.info.frame_offset_reg = Some(pointer);
+    }
 }
 
 /// Whether a context switch may save the function's dynamic VGPRs below its frame.

@@ -4,13 +4,13 @@
 //! it is back. So the old frame pointer needs no temporary.
 
 use super::emitter::Emitter;
-use super::pointers::{Pointers, has_dynamic_objects, is_bottom_of_stack, pointer_scale};
+use super::pointers::{Pointers, is_bottom_of_stack, pointer_scale};
 use super::saves::{Saves, ScalarHome, VectorHome};
 use super::survey::{Survey, lowest};
 use super::vector_spill::Transfer;
 use crate::Result;
 use crate::ir::{Block, BlockData, Edge, Function, Inst, InstFlags, LiveIn, Operand, Slot};
-use crate::limits::STACK_ALIGNMENT;
+use crate::limits::{STACK_ALIGNMENT, has_dynamic_objects};
 use crate::live_regs::LiveRegs;
 use amdgpu_opcodes::SpillDirection::{self, Restore, Save};
 use amdgpu_opcodes::op;

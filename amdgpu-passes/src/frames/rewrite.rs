@@ -6,14 +6,18 @@ use super::pointers::pointer_scale;
 use super::survey::switches_strict_mode;
 use super::vector_spill::Transfer;
 use crate::Result;
-use crate::ir::{AnyReg, Block, Inst, InstFlags, Operand, RegFlags, SlotKind};
+use crate::cfg::Cfg;
+use crate::ir::{AnyReg, Block, Function, Inst, InstFlags, Operand, RegFlags, SlotKind};
 use crate::limits::STACK_ALIGNMENT;
 use amdgpu_opcodes::{SpillDirection, SpillFile, op};
 use amdgpu_regs::Reg;
+use cranelift_entity::SecondaryMap;
 
 pub(super) fn rewrite_body(emitter: &mut Emitter, blocks: &[Block]) -> Result<()> {
+    let pushed = pushed_on_entry(emitter.function);
     for &block in blocks {
         emitter.open_block(block);
+        emitter.pushed = pushed[block];
         while let Some(inst) = emitter.next_inst() {
             let opcode = emitter.function.opcode(inst);
             let before = emitter.out.len();
@@ -43,6 +47,31 @@ pub(super) fn rewrite_body(emitter: &mut Emitter, blocks: &[Block]) -> Result<()
         emitter.function[block].insts = std::mem::take(&mut emitter.out);
     }
     Ok(())
+}
+
+/// How far `inst` moves the stack pointer, if it starts or ends a call sequence.
+fn stack_move(function: &Function, inst: Inst) -> i64 {
+    let sign = match function.opcode(inst) {
+        op::ADJCALLSTACKUP => 1,
+        op::ADJCALLSTACKDOWN => -1,
+        _ => return 0,
+    };
+    let bytes = function.operands(inst).first().and_then(|amount| u32::try_from(amount.imm()?).ok());
+    let room = u64::from(bytes.unwrap_or(0)).next_multiple_of(STACK_ALIGNMENT.into());
+    sign * room as i64 * pointer_scale(&function.target)
+}
+
+/// How far the call sequences that are open at the start of each block have moved the stack pointer.
+fn pushed_on_entry(function: &Function) -> SecondaryMap<Block, i64> {
+    let mut pushed = SecondaryMap::new();
+    if function.frame.max_call_frame_size != Some(0) {
+        for &block in Cfg::new(function).order() {
+            let moved: i64 = function[block].insts.iter().map(|&inst| stack_move(function, inst)).sum();
+            let at_end = pushed[block] + moved;
+            function[block].succs.iter().for_each(|edge| pushed[edge.to] = at_end);
+        }
+    }
+    pushed
 }
 
 impl Emitter<'_> {
@@ -95,15 +124,10 @@ impl Emitter<'_> {
     /// Stack arguments lie at the stack pointer, in the callee's frame. Only a call sequence that asks
     /// for room besides moves the pointer.
     fn lower_call_sequence(&mut self, inst: Inst) {
-        let bytes = self.function.operands(inst).first().and_then(|amount| amount.imm()).unwrap_or(0);
-        if let Some(stack) = self.pointers.stack.filter(|_| bytes > 0) {
-            let delta =
-                (bytes as u64).next_multiple_of(STACK_ALIGNMENT.into()) as i64 * pointer_scale(&self.target);
-            self.add_to_pointer(
-                stack,
-                stack,
-                if self.function.opcode(inst) == op::ADJCALLSTACKUP { delta } else { -delta },
-            );
+        let delta = stack_move(self.function, inst);
+        if let Some(stack) = self.pointers.stack.filter(|_| delta != 0) {
+            self.add_to_pointer(stack, stack, delta);
+            self.pushed += delta;
         }
     }
 

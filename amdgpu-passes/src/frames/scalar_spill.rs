@@ -125,15 +125,18 @@ impl Emitter<'_> {
         Ok(Loan { reg, debt: Debt::Vector(slot) })
     }
 
-    /// An SGPR: a free one, or one whose value is put aside.
+    /// An SGPR: a free one, or one whose value is put aside. Unless this is the instruction's last loan,
+    /// it is not the idle stack pointer, which the next loan may need to reach its emergency slot.
     #[doc(alias = "spillEmergencySGPR")]
-    pub fn borrow_sgpr(&mut self) -> Result<Loan> {
-        if let Some(reg) = self.take(File::Sgpr, 1) {
+    pub fn borrow_sgpr(&mut self, is_last: bool) -> Result<Loan> {
+        let spared = self.pointers.idle_stack_pointer.filter(|_| !is_last);
+        spared.inspect(|&reg| self.hold(reg));
+        let (free, victim) = (self.take(File::Sgpr, 1), self.pick_victim(File::Sgpr, self.usable));
+        spared.inspect(|&reg| self.release(reg));
+        if let Some(reg) = free {
             return Ok(Loan { reg, debt: Debt::None });
         }
-        let reg = self
-            .pick_victim(File::Sgpr, self.usable)
-            .ok_or_else(|| self.error("no SGPR is left to borrow"))?;
+        let reg = victim.ok_or_else(|| self.error("no SGPR is left to borrow"))?;
         self.hold(reg);
         let (carrier, slot) = self.pick_carrier()?;
         let undefined = !self.live().overlaps(carrier);

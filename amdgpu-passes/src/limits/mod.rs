@@ -6,7 +6,7 @@ use std::ops::{Deref, RangeInclusive};
 
 use amdgpu_regs::{Budget, File, Reason, Reg, RegSet, Request, Reservation, Roles};
 
-use crate::ir::{ArgumentPlace, Function};
+use crate::ir::{ArgumentPlace, Function, SlotKind};
 
 /// The alignment in bytes that the stack pointer always has.
 pub(crate) const STACK_ALIGNMENT: u32 = 16;
@@ -48,7 +48,7 @@ impl Limits {
         let roles = Roles {
             scratch_descriptor: info.scratch_rsrc_reg.or(Some(Reg::PRIVATE_RSRC_REG)),
             stack_pointer: info.stack_ptr_offset_reg.or(Some(Reg::SP_REG)),
-            frame_pointer: info.frame_offset_reg.or(Some(Reg::FP_REG)),
+            frame_pointer: frame_pointer(function).or(Some(Reg::FP_REG)),
             base_pointer: realigns_stack(function).then_some(Reg::BASE_POINTER),
             long_branch: info.long_branch_reserved_reg,
             exec_copy: info.sgpr_for_exec_copy,
@@ -127,6 +127,16 @@ pub fn realigns_stack(function: &Function) -> bool {
     let forces = |(key, _): &(String, String)| key == "stackrealign" || key.starts_with("alignstack");
     function.frame.max_align > STACK_ALIGNMENT
         || attributes.pairs.iter().any(forces) && attributes.get("no-realign-stack").is_none()
+}
+
+/// Whether the stack pointer moves by amounts that are known only at run time.
+pub(crate) fn has_dynamic_objects(function: &Function) -> bool {
+    function.frame.objects.values().any(|object| object.kind == SlotKind::VariableSized)
+}
+
+/// The register that is set aside for the frame pointer. Dynamic objects need one, stated or not.
+pub(crate) fn frame_pointer(function: &Function) -> Option<Reg> {
+    function.info.frame_offset_reg.or_else(|| has_dynamic_objects(function).then_some(Reg::FRAME_POINTER))
 }
 
 fn request(function: &Function) -> Request {

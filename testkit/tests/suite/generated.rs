@@ -92,17 +92,7 @@ fn each_forced_fallback_changes_the_code_and_keeps_the_values() {
         let code = |recipe: &Recipe, stress| {
             body_text(&passes(&Recipe { stress, ..recipe.clone() }, Exit::Full).function)
         };
-        // A known limit: where flat scratch needs an address register, a frame with none at all may be refused.
-        let has_no_address = |recipe: &Recipe| {
-            let result = Recipe { stress: forced, ..recipe.clone() }.trial(Exit::Full);
-            result.is_err_and(|failure| failure.detail.contains("no register is left for a stack address"))
-        };
-        let is_at_limit =
-            |recipe: &Recipe| forced.no_temporaries && recipe.chip.0 == "gfx906" && has_no_address(recipe);
-        let changed = rounds(30, 1)
-            .filter(|recipe| !is_at_limit(recipe))
-            .filter(|recipe| code(recipe, forced) != code(recipe, tight))
-            .count();
+        let changed = rounds(30, 1).filter(|recipe| code(recipe, forced) != code(recipe, tight)).count();
         assert!(changed > 0, "{forced:?} does nothing");
     }
 }
