@@ -7,6 +7,7 @@ use super::program::{Kind, Program};
 use super::verdict::{Checked, Rule, wrong};
 use crate::ir::{EntityRef, Function, Inst, Operand, RegFlags, RegOperand};
 use crate::limits::Limits;
+use crate::query::constant_bus_limit;
 use amdgpu_opcodes::{Encoding, Flags, OpName, Opcode, op};
 use amdgpu_regs::{File, Reason, Reg, RegSet};
 use smallvec::SmallVec;
@@ -224,7 +225,13 @@ impl Instruction<'_> {
             };
             scalars.iter().enumerate().filter(is_first).count()
         };
-        if scalars.len() > 1 && distinct(operands) > distinct(old) {
+        // The input doesn't say in which file a stack address comes.
+        if scalars.iter().any(|&index| matches!(old[index], Operand::Slot(_))) {
+            if distinct(operands) > constant_bus_limit(&self.function.target, self.function.opcode(self.inst))
+            {
+                return self.fail(Rule::Class, "reads more scalar registers than the processor can");
+            }
+        } else if scalars.len() > 1 && distinct(operands) > distinct(old) {
             return self.fail(Rule::Class, "reads more scalar registers than in the input");
         }
         Ok(())

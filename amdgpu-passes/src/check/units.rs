@@ -118,8 +118,8 @@ pub struct Units {
     memory: FxHashMap<Memory, Unit>,
     vector_vregs: Vec<bool>,
     constants: FxHashMap<Constant, Unit>,
-    /// The constants that are no plain numbers, by their first unit.
-    addresses: FxHashMap<Unit, Constant>,
+    /// The constants by their first unit.
+    values: FxHashMap<Unit, Constant>,
 }
 
 /// Each file's first half, and the total.
@@ -156,7 +156,7 @@ impl Units {
             count,
             memory: FxHashMap::default(),
             constants: FxHashMap::default(),
-            addresses: FxHashMap::default(),
+            values: FxHashMap::default(),
         }
     }
 
@@ -217,13 +217,11 @@ impl Units {
     pub fn of_constant(&mut self, constant: Constant) -> Unit {
         let next = Unit(CONSTANT + 2 * self.constants.len() as u32);
         let unit = *self.constants.entry(constant).or_insert(next);
-        if constant.base != Base::Zero {
-            self.addresses.insert(unit, constant);
-        }
+        self.values.insert(unit, constant);
         unit
     }
 
-    /// If `unit` is a part of a frame address: that part of what `change` makes of the address, if
+    /// If `unit` is a part of a constant, which in a frame at 0 may be an address: that part of what `change` makes of it, if
     /// either function has such a value.
     pub fn changed_address(
         &self,
@@ -231,7 +229,7 @@ impl Units {
         change: impl FnOnce(Constant) -> Option<Constant>,
     ) -> Option<Unit> {
         let part = unit.0 & (1 - self.shift);
-        let changed = change(*self.addresses.get(&Unit(unit.0 - part))?)?;
+        let changed = change(*self.values.get(&Unit(unit.0 - part))?)?;
         Some(self.constants.get(&changed)?.plus(part))
     }
 

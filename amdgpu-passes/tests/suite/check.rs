@@ -118,6 +118,26 @@ fn chains_may_be_recomputed_sunk_and_shared() {
 }
 
 #[test]
+fn junk_in_an_undefined_part_costs_other_values_nothing() {
+    let before = "
+        %sum:sreg_32 = S_MUL_I32 $sgpr0, 3
+        undef %pair.sub0:sreg_64 = S_MUL_I32 %sum, 5
+        S_BARRIER
+        S_ENDPGM 0, implicit %pair";
+    // Following the junk to its sources multiplies the claims at each step.
+    let junk = "$sgpr2 = S_MUL_I32 $sgpr3, $sgpr2\n$sgpr3 = S_MUL_I32 $sgpr2, $sgpr3\n".repeat(20);
+    let after = format!(
+        "S_BARRIER
+        $sgpr4 = S_MUL_I32 $sgpr0, 3
+        $sgpr4 = S_MUL_I32 $sgpr4, 5
+        {junk}
+        $sgpr2 = COPY $sgpr4
+        S_ENDPGM 0, implicit $sgpr2_sgpr3"
+    );
+    assert_faults("gfx900", before, &after, &[("$sgpr0, 3", "$sgpr1, 3", Rule::Value)]);
+}
+
+#[test]
 fn recomputation_must_not_destroy_a_live_scc() {
     let before = "
         %sum:sreg_32 = S_ADD_I32 $sgpr0, 1, implicit-def dead $scc

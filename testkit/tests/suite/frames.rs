@@ -1,5 +1,6 @@
 //! Runs allocated code before and after its frame is lowered, with every fallback forced in turn.
 
+use amdgpu_passes::check::{self, Verdict};
 use amdgpu_passes::frames::{self, Options};
 use amdgpu_passes::ir::{Function, SlotKind};
 use amdgpu_passes::mir::{body_text, read_function};
@@ -25,15 +26,27 @@ const TARGETS: [(&str, &str); 9] = [
 enum Kind {
     Kernel,
     KernelWithCall,
+    /// The whole body lies in a call sequence that has moved the stack pointer.
+    KernelInCall,
+    /// It allocates dynamically, and states no frame pointer.
+    DynamicKernel,
     Leaf,
     Caller,
     Realigned,
 }
 
+impl Kind {
+    const ALL: [Self; 7] = {
+        use Kind::*;
+        [Kernel, KernelWithCall, KernelInCall, DynamicKernel, Leaf, Caller, Realigned]
+    };
+}
+
 /// A function whose `%stack.1` (an array) and `%stack.2` to `%stack.4` (spill slots) lie `distance`
 /// bytes into the frame. v0-v7 and s8-s11 hold values throughout `body`.
 fn function((cpu, features): (&str, &str), kind: Kind, distance: u32, body: &str) -> Function {
-    let is_kernel = matches!(kind, Kind::Kernel | Kind::KernelWithCall);
+    let is_kernel = !matches!(kind, Kind::Leaf | Kind::Caller | Kind::Realigned);
+    let calls = matches!(kind, Kind::KernelWithCall | Kind::KernelInCall | Kind::Caller);
     let align = if kind == Kind::Realigned { 64 } else { 4 };
     let objects =
         [("default", distance, 0), ("default", 15, distance + 1), ("spill-slot", 32, distance + 16)];
@@ -47,6 +60,9 @@ fn function((cpu, features): (&str, &str), kind: Kind, distance: u32, body: &str
             "  - {{ id: {id}, type: {kind}, size: {size}, alignment: {align}, local-offset: {offset} }}"
         )
         .unwrap();
+    }
+    if kind == Kind::DynamicKernel {
+        text += "  - { id: 5, type: variable-sized, alignment: 1 }\n";
     }
     write!(
         text,
@@ -74,8 +90,15 @@ machineFunctionInfo:
     let mut lines: Vec<String> = body.lines().map(|line| line.trim().to_owned()).collect();
     lines.extend((0..8).map(|vgpr| show(&format!("$vgpr{vgpr}"))));
     lines.extend((8..12).map(|sgpr| show_scalar(&format!("$sgpr{sgpr}"))));
-    if matches!(kind, Kind::KernelWithCall | Kind::Caller) {
-        lines.push("$sgpr12_sgpr13 = SI_CALL $sgpr8_sgpr9, 0, csr_amdgpu".into());
+    if calls {
+        let mask = if cpu == "gfx942" { "csr_amdgpu_gfx90ainsts" } else { "csr_amdgpu" };
+        lines.push(format!("$sgpr12_sgpr13 = SI_CALL $sgpr8_sgpr9, 0, {mask}"));
+    }
+    if kind == Kind::KernelInCall {
+        lines.insert(0, "ADJCALLSTACKUP 32, 0, implicit-def $scc".into());
+        lines.push("ADJCALLSTACKDOWN 32, 0, implicit-def $scc".into());
+    } else if kind == Kind::DynamicKernel {
+        lines.insert(0, "$sgpr12 = S_AND_B32 $sgpr8, 3072\n$sgpr32 = S_ADD_I32 $sgpr32, $sgpr12".into());
     }
     lines.push(if is_kernel { "S_ENDPGM 0" } else { "SI_RETURN" }.into());
     lines
@@ -83,7 +106,7 @@ machineFunctionInfo:
         .flat_map(|line| line.lines())
         .for_each(|line| writeln!(text, "    {}", line.trim()).unwrap());
     let mut function = read_function(&text, cpu, features).unwrap_or_else(|error| panic!("{error}\n{text}"));
-    function.frame.has_calls = matches!(kind, Kind::KernelWithCall | Kind::Caller);
+    function.frame.has_calls = calls;
     function
 }
 
@@ -110,7 +133,7 @@ fn holds_everywhere(write: impl Fn(&Target) -> Vec<String>) {
             format!("{statement}\n{}{}", keep("S_CMP_EQ_U32"), keep("S_CMP_LG_U32"))
         };
         let body: String = statements.iter().map(around_scc).collect();
-        for kind in [Kind::Kernel, Kind::KernelWithCall, Kind::Leaf, Kind::Caller, Kind::Realigned] {
+        for kind in Kind::ALL {
             for (distance, no_free_registers) in [(4, false), (4, true), (9000, false), (9000, true)] {
                 let mut after = function(target, kind, distance, &body);
                 // Only the run before has registers set aside for EXEC.
@@ -126,6 +149,11 @@ fn holds_everywhere(write: impl Fn(&Target) -> Vec<String>) {
                 let faults: Vec<String> =
                     faults.chain(outcome.err().map(|failure| failure.to_string())).collect();
                 assert!(faults.is_empty(), "{case}: {faults:?}\n{}", body_text(&after));
+                // The checker takes no input that has spill code of its own.
+                if !body.contains("SI_SPILL") {
+                    let verdict = check::check(&before, &after, &check::Options { same_ids: true });
+                    assert_eq!(verdict, Verdict::Proved, "{case}\n{}", body_text(&after));
+                }
             }
         }
     }
@@ -147,6 +175,7 @@ fn frame_indices_reach_every_kind_of_user() {
         if target.generation() >= Generation::Gfx9 {
             statements.push("$vgpr5 = V_ADD_U32_e32 %stack.1, $vgpr5".into());
             statements.push("$vgpr6 = V_ADD_U32_e64 %stack.1, -3, 0".into());
+            statements.push("$vgpr7 = V_ADD3_U32_e64 %stack.1, %stack.1, $vgpr7".into());
             statements.push("$vgpr7 = V_LSHL_ADD_U32_e64 $vgpr7, 2, %stack.1".into());
         }
         statements

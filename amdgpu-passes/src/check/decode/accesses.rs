@@ -2,7 +2,7 @@
 
 use super::Decoder;
 use super::moves::single;
-use crate::check::frame::Fact;
+use crate::check::frame::{Fact, stack_move};
 use crate::check::program::{Address, Field, Kind, Reach, Side, Span};
 use crate::check::units::{Base, Constant, Memory, Unit};
 use crate::check::verdict::{Checked, Rule, unmatched, wrong};
@@ -293,7 +293,7 @@ impl Decoder<'_, '_> {
         let (opcode, operands) = (self.function.opcode(self.inst), self.function.operands(self.inst));
         Ok(match self.side {
             Side::Before if matches!(opcode, op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN) => {
-                self.call_sequence(opcode, operands)?
+                self.call_sequence()?
             }
             Side::Before => self.address_arithmetic(opcode, operands)?,
             Side::After => {
@@ -304,18 +304,12 @@ impl Decoder<'_, '_> {
         })
     }
 
-    /// The markers around a call move the stack pointer only if they ask for room.
-    fn call_sequence(&mut self, opcode: Opcode, operands: &[Operand]) -> Checked<bool> {
-        let bytes = operands.first().and_then(|bytes| bytes.imm()).filter(|&bytes| bytes > 0);
-        if let (Some(bytes), Some(layout), Some(stack)) =
-            (bytes, self.layout, self.function.info.stack_ptr_offset_reg)
+    fn call_sequence(&mut self) -> Checked<bool> {
+        if let Some((delta, stack)) =
+            stack_move(self.function, self.inst).zip(self.function.info.stack_ptr_offset_reg)
         {
-            let room = i64::from(layout.pointer(Base::Zero, (bytes as u32).next_multiple_of(16)).offset);
-            let delta = Operand::Imm(if opcode == op::ADJCALLSTACKUP { room } else { -room });
-            self.compute(
-                op::S_ADD_I32,
-                &[Operand::def(stack), Operand::read(stack), delta, Operand::implicit_def(Reg::SCC)],
-            )?;
+            let (delta, scc) = (Operand::Imm(delta.into()), Operand::implicit_def(Reg::SCC));
+            self.compute(op::S_ADD_I32, &[Operand::def(stack), Operand::read(stack), delta, scc])?;
         }
         Ok(true)
     }

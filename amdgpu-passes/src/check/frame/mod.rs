@@ -6,8 +6,9 @@ pub use values::{Evaluator, Fact};
 
 use super::units::{Base, Constant};
 use super::verdict::{Checked, Rule, unmatched, wrong};
-use crate::ir::{EntityRef, Function, Slot, SlotKind, StackObject};
+use crate::ir::{EntityRef, Function, Inst, Slot, SlotKind, StackObject};
 use crate::limits::realigns_stack;
+use amdgpu_opcodes::op;
 
 /// The alignment that a caller gives the stack pointer.
 const STACK_ALIGNMENT: u32 = 16;
@@ -24,6 +25,23 @@ pub fn named_objects(function: &Function, fixed: bool) -> impl Iterator<Item = (
         object.fixed == fixed && !matches!(object.kind, SlotKind::Spill | SlotKind::Dead)
     };
     function.frame.objects.iter().filter(move |(_, object)| is_named(object))
+}
+
+/// How far a pointer of `function` moves for one byte of each lane.
+fn pointer_scale(function: &Function) -> u8 {
+    if function.target.uses_flat_scratch() { 1 } else { function.target.wave_size() as u8 }
+}
+
+/// What `inst` adds to the stack pointer. The markers around a call move it only if they ask for room.
+pub fn stack_move(function: &Function, inst: Inst) -> Option<i32> {
+    let sign = match function.opcode(inst) {
+        op::ADJCALLSTACKUP => 1,
+        op::ADJCALLSTACKDOWN => -1,
+        _ => return None,
+    };
+    let bytes = u32::try_from(function.operands(inst).first()?.imm()?).ok().filter(|&bytes| bytes > 0)?;
+    let room = u64::from(bytes).next_multiple_of(STACK_ALIGNMENT.into()) as i32;
+    Some(room.wrapping_mul(sign * i32::from(pointer_scale(function))))
 }
 
 /// The layout of a frame, checked.
@@ -47,7 +65,7 @@ impl Layout {
         let bottom = if conv.is_entry() || conv.is_chain() { Base::Zero } else { Base::Stack };
         let is_raised = realigns_stack(after) || after.info.scratch_reserved_for_dynamic_vgprs > 0;
         let mut layout = Self {
-            scale: if after.target.uses_flat_scratch() { 1 } else { after.target.wave_size() as u8 },
+            scale: pointer_scale(after),
             bottom,
             base: if is_raised { Base::Raised } else { bottom },
             align: after.frame.max_align.max(STACK_ALIGNMENT),

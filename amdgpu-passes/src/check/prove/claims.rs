@@ -149,14 +149,12 @@ pub struct Claims<const W: usize> {
     heads: Vec<[u32; 2]>,
     /// How many nodes there may be before the empty ones are dropped.
     room: usize,
-    /// The length of the longest list so far.
-    longest: usize,
 }
 
 impl<const W: usize> Claims<W> {
     /// An empty set for `unit_count` units of storage.
     pub fn new(unit_count: usize) -> Self {
-        Self { nodes: Vec::new(), heads: vec![[END; 2]; unit_count], room: 512, longest: 0 }
+        Self { nodes: Vec::new(), heads: vec![[END; 2]; unit_count], room: 512 }
     }
 
     /// Whether any claim may be about `unit`.
@@ -185,9 +183,11 @@ impl<const W: usize> Claims<W> {
         }
     }
 
-    /// Whether one unit has had so many claims that adding more would take quadratic time.
-    pub fn is_crowded(&self) -> bool {
-        self.longest > 512
+    /// Whether `unit` has so many claims that adding more would take quadratic time.
+    pub fn is_crowded(&mut self, side: Side, unit: Unit) -> bool {
+        let mut count = 0;
+        self.visit(side, unit, |_| count += 1);
+        count > 512
     }
 
     /// Adds `claim`, which must be about at least one unit of storage.
@@ -197,15 +197,13 @@ impl<const W: usize> Claims<W> {
             return;
         }
         let side = if claim.unit(Side::Before).is_storage() { Side::Before } else { Side::After };
-        let (mut is_new, mut length) = (true, 0);
+        let mut is_new = true;
         self.visit(side, claim.unit(side), |known| {
-            length += 1;
             if known.subject == claim.subject {
                 (known.lanes, known.spare) = (known.lanes | claim.lanes, known.spare | claim.spare);
                 is_new = false;
             }
         });
-        self.longest = self.longest.max(length);
         if is_new {
             let link = self.nodes.len() as u32 + 1;
             let next = link_first(&mut self.heads, claim.subject.units, link);

@@ -23,6 +23,7 @@ use crate::ir::Properties;
 use amdgpu_regs::{File, Reg, RegSet};
 use claims::{Activity, Claim, Claims, Loss, Subject, Writer};
 use detours::{Debt, Debts};
+use recompute::MAX_DETOURS;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BinaryHeap;
 
@@ -60,7 +61,7 @@ pub fn prove<const W: usize>(
         problem,
         flow,
         doubtful,
-        fuel: 10_000 + 16 * problem.alignment.steps.len(),
+        fuel: [10_000 + 16 * problem.alignment.steps.len(); MAX_DETOURS],
         claims: Claims::new(problem.units.count()),
         debts: Debts::default(),
         stretch: flow.stretches[0],
@@ -168,8 +169,8 @@ struct Prover<'a, const W: usize> {
     problem: Problem<'a>,
     flow: &'a LaneFlow<'a, W>,
     doubtful: &'a FxHashSet<Shape>,
-    /// How many more detours may be taken. They multiply along chains, so this keeps the time linear.
-    fuel: usize,
+    /// How many more detours may be taken at each depth. They multiply along chains.
+    fuel: [usize; MAX_DETOURS],
     claims: Claims<W>,
     debts: Debts,
     /// The lanes where the proof stands.

@@ -4,15 +4,16 @@ use super::Prover;
 use super::claims::{Claim, Loss, Numbers, Writer};
 use super::detours::{Debt, Detour, Part};
 use super::steps::parts;
+use crate::check::frame::stack_move;
 use crate::check::lanes::LaneSet;
 use crate::check::program::{Op, Reach, Side, Span, Writes};
-use crate::check::units::{Constant, Unit};
+use crate::check::units::{Base, Constant, Unit};
 use crate::check::verdict::Checked;
-use crate::ir::Operand;
+use crate::ir::{Function, Inst, Operand};
 use amdgpu_opcodes::op;
 
 /// The longest chain of operations by which one function may be ahead of the other.
-const MAX_DETOURS: u32 = 12;
+pub(super) const MAX_DETOURS: usize = 12;
 
 impl<const W: usize> Prover<'_, W> {
     /// The detour that `side` must take next for `claim`, if it is behind.
@@ -52,9 +53,7 @@ impl<const W: usize> Prover<'_, W> {
             && op.writes == Writes::Active
             && claim.unit(side.other()).is_storage()
         {
-            if self.debts.len(claim.subject.debt) < MAX_DETOURS && self.fuel > 0 && !self.claims.is_crowded()
-            {
-                self.fuel -= 1;
+            if self.can_afford_detour(side, &claim) {
                 self.detour(side, op, result, def, claim);
                 return Ok(());
             }
@@ -67,6 +66,17 @@ impl<const W: usize> Prover<'_, W> {
             (Side::Before, _) => return Err(self.blame(&claim)),
         }
         Ok(())
+    }
+
+    /// Pays for one more detour of `claim` by `side`, if the proof stays linear in time.
+    ///
+    /// A claim whose input side is undefined follows whatever the register last held, without end.
+    /// Giving it up does no harm, so long as it hasn't used up what the others need.
+    fn can_afford_detour(&mut self, side: Side, claim: &Claim<W>) -> bool {
+        let depth = self.debts.len(claim.subject.debt) as usize;
+        let Some(fuel @ 1..) = self.fuel.get_mut(depth) else { return false };
+        *fuel -= 1;
+        depth == 0 || !self.claims.is_crowded(side.other(), claim.unit(side.other()))
     }
 
     /// Where the allocated side is known to be a frame address, the input's own arithmetic on one can
@@ -86,15 +96,9 @@ impl<const W: usize> Prover<'_, W> {
             return None;
         }
         let function = self.problem.before.function;
-        let opcode = function.opcode(op.inst);
-        let (Operand::Imm(number), Operand::Reg(_)) =
-            (match *function.operands(op.inst).get(opcode.num_defs()..)? {
-                [first @ Operand::Imm(_), second, ..] if opcode != op::S_LSHR_B32 => (first, second),
-                [first, second, ..] if opcode != op::V_LSHRREV_B32_e64 => (second, first),
-                _ => return None,
-            })
-        else {
-            return None;
+        let (opcode, number) = match stack_move(function, op.inst) {
+            Some(delta) => (op::S_ADD_I32, delta.into()),
+            None => (function.opcode(op.inst), immediate_source(function, op.inst)?),
         };
         let scale = function.target.wave_size();
         let unit = self.problem.units.changed_address(claim.unit(Side::After), |address| match opcode {
@@ -102,7 +106,7 @@ impl<const W: usize> Prover<'_, W> {
                 address.plus(Constant::number((number as i32).wrapping_neg()))
             }
             op::S_LSHR_B32 | op::V_LSHRREV_B32_e64
-                if address.scale == 1 && number == scale.ilog2().into() =>
+                if address.base != Base::Zero && address.scale == 1 && number == scale.ilog2().into() =>
             {
                 Some(Constant {
                     scale: scale as u8,
@@ -151,5 +155,15 @@ impl<const W: usize> Prover<'_, W> {
             }
             _ => self.met.push(claim),
         }
+    }
+}
+
+/// The number that `inst` adds to a register, or by which it shifts one.
+fn immediate_source(function: &Function, inst: Inst) -> Option<i64> {
+    let opcode = function.opcode(inst);
+    match *function.operands(inst).get(opcode.num_defs()..)? {
+        [Operand::Imm(number), Operand::Reg(_), ..] if opcode != op::S_LSHR_B32 => Some(number),
+        [Operand::Reg(_), Operand::Imm(number), ..] if opcode != op::V_LSHRREV_B32_e64 => Some(number),
+        _ => None,
     }
 }

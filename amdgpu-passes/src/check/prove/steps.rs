@@ -210,7 +210,14 @@ impl<'a, const W: usize> Prover<'a, W> {
                     self.enter_lane(lane, source, first)
                 }
                 _ if op.equals != Unit::ANY && part.span == 0 => {
-                    self.rename(side, op.equals.plus(part.offset.into()), first, false)
+                    // No constant can repay a detour, but the operation may.
+                    let owes = |claim: &Claim<W>| !op.equals.is_storage() && self.owes(side, claim).is_some();
+                    let (owing, rest): (Vec<_>, Vec<_>) = self.met[first..].iter().copied().partition(owes);
+                    self.met.splice(first.., rest);
+                    self.rename(side, op.equals.plus(part.offset.into()), first, false);
+                    for claim in owing {
+                        self.computed(side, op, part, def, claim, may_detour)?;
+                    }
                 }
                 (Kind::EarlyClobber, _) => self.spoil(side, op, unit, first, Loss::EarlyClobber),
                 (Kind::Copy | Kind::Undefine | Kind::EndOfLife, _) | (Kind::WriteLane(_), None) => {

@@ -14,7 +14,7 @@ use testkit::inject::inject;
 use testkit::trial::{EXITS, lower, trial};
 
 /// How many failures of one kind are printed.
-const SHOWN: u64 = 8;
+const SHOWN: u64 = 40;
 
 #[derive(Args)]
 struct Seeds {
