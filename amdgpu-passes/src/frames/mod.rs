@@ -100,7 +100,7 @@ pub fn lower_frame(function: &mut Function, options: &Options) -> Result<FrameSu
     let limits = Limits::of(function);
     let mut allocatable = crate::calls::registers_of(function) - limits.reserved;
     reserved::lower_reserved_registers(function, &mut survey, &mut allocatable);
-    let (saves, pointers) = Saves::plan(function, &survey, &mut allocatable)?;
+    let (saves, pointers) = Saves::plan(function, &survey, &mut allocatable, options)?;
     // Spill pseudos name the stack pointer whether or not it has a value.
     pointers.idle_stack_pointer.inspect(|&reg| survey.named.remove(reg));
     let emergency = layout::lay_out(function, &survey, &saves)?;

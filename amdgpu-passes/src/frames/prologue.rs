@@ -88,13 +88,8 @@ impl Emitter<'_> {
         let (Some(frame), Some(stack)) = (pointers.frame, pointers.stack) else { return };
         let scale = pointer_scale(&self.target);
         if let Some(base) = pointers.base {
-            let align = i64::from(self.function.frame.max_align.max(STACK_ALIGNMENT));
             self.move_scalar(base, Operand::read(stack));
-            self.add_to_pointer(frame, stack, (align - 1) * scale);
-            self.emit(
-                op::S_AND_B32,
-                &[Operand::def(frame), Operand::read(frame), Operand::Imm(-align * scale)],
-            );
+            self.align_frame(frame, stack);
         } else {
             self.move_scalar(frame, Operand::read(stack));
         }
@@ -102,6 +97,30 @@ impl Emitter<'_> {
         if self.function.frame.stack_size != 0 {
             self.add_to_pointer(stack, stack, i64::from(self.function.frame.stack_size) * scale);
         }
+    }
+
+    /// Sets `frame` to the first aligned address from the stack pointer in `incoming`. SCC must be dead.
+    fn align_frame(&mut self, frame: Reg, incoming: Reg) {
+        let (align, scale) =
+            (i64::from(self.function.frame.max_align.max(STACK_ALIGNMENT)), pointer_scale(&self.target));
+        self.emit(
+            op::S_ADD_I32,
+            &[Operand::def(frame), Operand::read(incoming), Operand::Imm((align - 1) * scale)],
+        );
+        self.emit(op::S_AND_B32, &[Operand::def(frame), Operand::read(frame), Operand::Imm(-align * scale)]);
+    }
+
+    /// Appends `call`. If it may clobber the base pointer, that waits in the frame pointer, which follows from it.
+    pub fn push_call(&mut self, call: Inst) {
+        let preserved =
+            self.function.operands(call).iter().find_map(|&mask| self.function.preserved_by(mask));
+        let lost =
+            self.pointers.base.filter(|&base| preserved.is_some_and(|preserved| !preserved.contains(base)));
+        let Some((base, frame)) = lost.zip(self.pointers.frame) else { return self.push(call) };
+        self.move_scalar(frame, Operand::read(base));
+        self.push(call);
+        self.move_scalar(base, Operand::read(frame));
+        self.align_frame(frame, base);
     }
 
     fn emit_epilogue(&mut self, block: Block, saves: &Saves, pointers: &Pointers) -> Result<()> {

@@ -3,7 +3,7 @@
 use super::access::{Place, SpillAccess, is_last_use};
 use super::emitter::Emitter;
 use super::pointers::pointer_scale;
-use super::survey::switches_strict_mode;
+use super::survey::{is_returning_call, switches_strict_mode};
 use super::vector_spill::Transfer;
 use crate::Result;
 use crate::cfg::Cfg;
@@ -23,6 +23,8 @@ pub(super) fn rewrite_body(emitter: &mut Emitter, blocks: &[Block]) -> Result<()
             let before = emitter.out.len();
             if matches!(opcode, op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN) {
                 emitter.lower_call_sequence(inst);
+            } else if is_returning_call(opcode) {
+                emitter.push_call(inst);
             } else if !emitter
                 .function
                 .operands(inst)

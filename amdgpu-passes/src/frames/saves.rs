@@ -1,5 +1,6 @@
 //! Decides which registers a callable function saves for its caller, and where.
 
+use super::Options;
 use super::lanes::{SpillLane, free_lanes};
 use super::layout::has_objects;
 use super::pointers::{Pointers, is_bottom_of_stack};
@@ -58,6 +59,7 @@ impl Saves {
         function: &mut Function,
         survey: &Survey,
         allocatable: &mut RegSet,
+        options: &Options,
     ) -> Result<(Self, Pointers)> {
         let mut saves = Self::default();
         let conv = function.attributes.calling_conv;
@@ -91,16 +93,16 @@ impl Saves {
         let mut pointers = Pointers::of(function, survey, has_objects(function))?;
         if realigns_stack(function) {
             // The graphics convention lets a callee clobber the usual base pointer.
-            let base = if (survey.call_clobbered | survey.written).contains(Reg::BASE_POINTER) {
-                let mut others = untouched - RegSet::from_iter(saves.live_throughout.iter().copied());
-                others.remove(Reg::RETURN_ADDRESS);
-                let other = saves.claim(&mut others, File::Sgpr);
-                other.ok_or_else(|| {
-                    function.error("no SGPR that the calls preserve is left for the base pointer")
-                })?
-            } else {
-                Reg::BASE_POINTER
-            };
+            let is_lost = (survey.call_clobbered | survey.written).contains(Reg::BASE_POINTER);
+            let is_taken = survey.written.contains(Reg::BASE_POINTER);
+            let mut others = untouched - RegSet::from_iter(saves.live_throughout.iter().copied());
+            others.remove(Reg::RETURN_ADDRESS);
+            let wants_other = is_taken || is_lost && !options.no_free_registers;
+            let other = wants_other.then(|| saves.claim(&mut others, File::Sgpr)).flatten();
+            let base = other.or((!is_taken).then_some(Reg::BASE_POINTER));
+            let base = base.ok_or_else(|| {
+                function.error("it writes the base pointer, and leaves no other SGPR for it")
+            })?;
             spare.remove(base);
             pointers.base = Some(base);
         }

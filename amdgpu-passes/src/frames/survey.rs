@@ -22,7 +22,7 @@ pub(crate) struct Survey {
     pub results: RegSet,
     /// The blocks that leave for the caller or the next function.
     pub exits: Vec<Block>,
-    /// The blocks with a frame index or a call sequence.
+    /// The blocks with a frame index, a call or a call sequence.
     pub frame_blocks: Vec<Block>,
     /// How many instructions name each stack object.
     pub slot_uses: Vec<u32>,
@@ -132,8 +132,12 @@ impl Survey {
             }
             _ => {}
         }
-        slots > 0
+        slots > 0 || is_returning_call(opcode)
     }
+}
+
+pub(super) fn is_returning_call(opcode: Opcode) -> bool {
+    opcode.has(Flags::CALL) && !opcode.is_terminator()
 }
 
 /// Whether `opcode` switches lanes on that the program has switched off, or off again.

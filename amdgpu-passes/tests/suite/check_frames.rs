@@ -4,7 +4,9 @@ use crate::check::rule_of;
 use amdgpu_passes::check::{self, Rule, Verdict};
 use amdgpu_passes::ir::{Module, Operand, SlotKind};
 use amdgpu_passes::mir::{self, ReadOptions, WriteOptions};
+use amdgpu_passes::options::Stress;
 use amdgpu_passes::{Exit, Options, lower};
+use amdgpu_regs::CallingConv;
 
 /// A callee with a stack object, a call, and values that live across it.
 const CALLER: &str = "
@@ -66,6 +68,30 @@ fn no_instruction_of_a_frame_can_be_left_out() {
             let is_spare = text.contains("IMPLICIT_DEF") || text.ends_with("S_MOV_B64 $exec");
             assert!(is_spare || judge(&before, &broken) != Verdict::Proved, "{text}");
         }
+    }
+}
+
+#[test]
+fn a_base_pointer_that_a_call_clobbers_waits_in_the_frame_pointer() {
+    let mut after = read(&CALLER.replace("ALIGN", "128").replace("csr_amdgpu", "csr_amdgpu_si_gfx"));
+    after.functions[0].attributes.calling_conv = CallingConv::Gfx;
+    let before = after.clone();
+    lower(
+        &mut after,
+        &Options { stress: Stress { no_temporaries: true, ..Stress::default() }, ..Options::default() },
+    )
+    .unwrap();
+    let (function, entry) = (&after.functions[0], after.functions[0].layout[0]);
+    let texts: Vec<_> = function[entry].insts.iter().map(|&inst| mir::inst_text(function, inst)).collect();
+    let call = texts.iter().position(|text| text.contains("SI_CALL")).unwrap();
+    assert_eq!(
+        [&texts[call - 1], &texts[call + 1]],
+        ["$sgpr33 = S_MOV_B32 $sgpr34", "$sgpr34 = S_MOV_B32 $sgpr33"]
+    );
+    for position in [call - 1, call + 1] {
+        let mut broken = after.clone();
+        broken.functions[0][entry].insts.remove(position);
+        assert_ne!(judge(&before, &broken), Verdict::Proved, "{}", texts[position]);
     }
 }
 

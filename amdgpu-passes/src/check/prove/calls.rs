@@ -7,6 +7,7 @@ use crate::check::lanes::LaneSet;
 use crate::check::program::{Op, Reach, Side, Span};
 use crate::check::verdict::Checked;
 use crate::ir::Inst;
+use crate::limits::realigns_stack;
 use amdgpu_regs::{File, Reg, RegSet};
 
 impl<const W: usize> Prover<'_, W> {
@@ -68,7 +69,9 @@ impl<const W: usize> Prover<'_, W> {
         let numbered =
             (!preserved - *reserved) - RegSet::of(&[Reg::new(File::Special, 0, File::Special.capacity())]);
         let whole_wave: RegSet = function.info.wwm_reserved_regs.iter().copied().collect();
-        let clobbered = numbered | (whole_wave - preserved) | RegSet::of(&[Reg::VCC, Reg::SCC, Reg::M0]);
+        let base_pointer = RegSet::from_iter(realigns_stack(function).then_some(Reg::BASE_POINTER));
+        let clobbered =
+            numbered | ((whole_wave | base_pointer) - preserved) | RegSet::of(&[Reg::VCC, Reg::SCC, Reg::M0]);
         for reg in clobbered.iter() {
             let reach = if reg.is_vector() { Reach::Active } else { Reach::Scalar };
             for unit in units.all_of(reg) {
