@@ -72,6 +72,19 @@ pub enum Family {
     AlignedAv,
 }
 
+/// The class of each width, for each [`Family`].
+pub type Families = [[u16; WIDTHS]; Family::AlignedAv as usize + 1];
+
+/// Puts each row in its family's place, so that the generator needn't know their order.
+pub const fn families(mut rows: &[(Family, [u16; WIDTHS])]) -> Families {
+    let mut table = [[NONE; WIDTHS]; _];
+    while let [(family, classes), rest @ ..] = rows {
+        table[*family as usize] = *classes;
+        rows = rest;
+    }
+    table
+}
+
 /// What all processors share.
 pub struct Registers {
     pub files: [FileFacts; 4],
@@ -92,7 +105,7 @@ pub struct Registers {
     /// The classes that have a member of each width, in the same order.
     pub classes_by_width: [&'static [u16]; WIDTHS],
     pub base_classes: [&'static [u16]; WIDTHS],
-    pub families: [[u16; WIDTHS]; Family::AlignedAv as usize + 1],
+    pub families: Families,
 }
 
 impl Registers {

@@ -175,8 +175,8 @@ pub(crate) enum Kind {
     Sgpr = 16,
 }
 
-/// A series of classes, one for each width. The order is that of `amdgpu_regs::raw::Family`.
-#[derive(Clone, Copy, Debug, Deserialize)]
+/// A series of classes, one for each width. The tables refer to `amdgpu_regs::raw::Family` by these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub(crate) enum Family {
     Sgpr,
     Vgpr,
@@ -186,10 +186,6 @@ pub(crate) enum Family {
     AlignedAgpr,
     Av,
     AlignedAv,
-}
-
-impl Family {
-    pub(crate) const COUNT: usize = Family::AlignedAv as usize + 1;
 }
 
 #[derive(Deserialize)]

@@ -1,10 +1,11 @@
 //! Writes an `amdgpu_regs::raw::Registers`.
 
+use std::collections::BTreeSet;
+
 use super::{array, choices, condition, names, record, rows};
 use crate::classes::{Class, Classes};
 use crate::members::Run;
 use crate::registers::{File, MAX_DWORDS, Registers, SPECIAL_DWORDS, Special};
-use crate::schema::Family;
 
 pub(super) fn tables(registers: &Registers, classes: &Classes) -> String {
     let classes = &classes.list;
@@ -22,10 +23,12 @@ pub(super) fn tables(registers: &Registers, classes: &Classes) -> String {
         bases.sort_by_key(|&class| classes[class].base);
         format!("&{bases:?}")
     });
-    let families = (0..Family::COUNT).map(|family| {
-        let serves = |class: &Class| class.serves.iter().any(|&served| served as usize == family);
+    let families: BTreeSet<_> = classes.iter().flat_map(|class| &class.serves).collect();
+    let families = families.into_iter().map(|family| {
+        let serves = |class: &Class| class.serves.contains(family);
         let at = |slot| classes.iter().position(|class| class.bits / 32 == slot && serves(class));
-        array(slots().map(|slot| at(slot).map_or("NONE".to_owned(), |class| class.to_string())))
+        let members = slots().map(|slot| at(slot).map_or("NONE".to_owned(), |class| class.to_string()));
+        format!("(Family::{family:?}, {})", array(members))
     });
     let special_at = (0..SPECIAL_DWORDS).map(|dword| {
         let find = |is_wide| {
@@ -62,7 +65,7 @@ pub(super) fn tables(registers: &Registers, classes: &Classes) -> String {
             ("ranked_classes", format!("&{}", rows(&ranked, 20))),
             ("classes_by_width", rows(slots().map(|slot| format!("&{:?}", with_width(slot))), 1)),
             ("base_classes", rows(base_classes, 4)),
-            ("families", rows(families, 1)),
+            ("families", format!("families(&{})", rows(families, 1))),
         ],
     )
 }
