@@ -14,6 +14,7 @@ mod lower;
 mod measure;
 mod output;
 mod regs;
+mod scan;
 mod table;
 mod verify;
 

@@ -2,6 +2,7 @@
 //!
 //! Counts are static. An instruction in a loop counts 8 times for each level, up to three levels.
 
+use crate::scan::number_after;
 use serde::Serialize;
 
 /// The figures of one file. Registers and occupancy are those of its hungriest function.
@@ -87,10 +88,6 @@ impl Figures {
             self.moves += weight * text.split("::").filter(|half| is_move(half.trim())).count() as u64;
         }
     }
-}
-
-fn number_after(text: &str, marker: &str) -> Option<u64> {
-    text.split_once(marker)?.1.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
 }
 
 fn is_instruction(text: &str) -> bool {

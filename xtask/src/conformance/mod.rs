@@ -10,6 +10,8 @@ mod page;
 #[cfg_attr(not(feature = "tables"), path = "relaunch.rs")]
 mod registers;
 mod round_trip;
+#[path = "../../../amdgpu-lower/src/scan.rs"]
+mod scan;
 
 use std::path::Path;
 use std::time::Instant;

@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::cases::{Case, Exit, FULL, REGALLOC, check_all, ensure_same, launch_settings, lines_with};
+use super::scan::number_after;
 
 struct Loss {
     what: &'static str,
@@ -84,7 +85,7 @@ pub fn run(root: &Path) -> Result<String> {
     let case = |loss: &Loss| Case { path: root.join(format!("xtask/cases/{}.ll", loss.case)), tool: &tool };
     check_all(LOSSES, |loss| loss.what.into(), |loss| check(loss, &case(loss)))?;
     let full = Case { path: root.join("xtask/cases/full-preload.gfx1250.ll"), tool: &tool };
-    let count = number_after(&String::from_utf8(full.driven("asm")?)?, ".amdhsa_user_sgpr_count");
+    let count = number_after(&String::from_utf8(full.driven("asm")?)?, ".amdhsa_user_sgpr_count ");
     ensure!(count == Some(32), "a kernel with 32 user SGPRs states {count:?}");
     Ok(format!("{} losses are restored", LOSSES.len()))
 }
@@ -133,17 +134,6 @@ fn descriptors(assembly: &str) -> Vec<String> {
     found
 }
 
-fn number_after(assembly: &str, marker: &str) -> Option<u32> {
-    assembly
-        .split_once(marker)?
-        .1
-        .trim_start()
-        .split(|letter: char| !letter.is_ascii_digit())
-        .next()?
-        .parse()
-        .ok()
-}
-
 fn finding(holds: bool, what: &str) -> Vec<String> {
     holds.then(|| what.to_owned()).into_iter().collect()
 }
@@ -168,6 +158,6 @@ fn counts_spills(assembly: &str) -> Vec<String> {
 }
 
 fn counts_spills_in_config(assembly: &str) -> Vec<String> {
-    let counts = assembly.split("\t.long\t8\n").skip(1).filter_map(|rest| number_after(rest, ".long"));
-    finding(counts.sum::<u32>() > 0, "spilled VGPRs are counted")
+    let counts = assembly.split("\t.long\t8\n").skip(1).filter_map(|rest| number_after(rest, ".long\t"));
+    finding(counts.sum::<u64>() > 0, "spilled VGPRs are counted")
 }
