@@ -20,6 +20,11 @@ const STAND_INS: [(&str, &str); 7] = [
     ("util", "libutil.a"),
 ];
 
+/// These make the program's pages cheaper to map. The first lines its segments up with the 64 KiB that
+/// Linux maps at each fault. With the second, LLD leaves the new file in large pieces of the page cache,
+/// as a copy of it would be; other linkers refuse that one.
+const HINTS: [&str; 2] = ["-Wl,-z,max-page-size=65536", "-Wl,--mmap-output-file"];
+
 /// Uses what static linking is most likely to break: threads, unwinding and child processes.
 const TRIAL: &str = r#"fn main() {
     assert!(std::thread::spawn(|| std::panic::resume_unwind(Box::new(()))).join().is_err());
@@ -35,10 +40,11 @@ fn main() {
         return;
     }
     let folder = var("OUT_DIR");
-    let arguments = [&format!("-L{folder}"), "-static", "-no-pie"];
-    if works(Path::new(&folder), &arguments).unwrap_or(false) {
-        arguments.iter().for_each(|argument| println!("cargo::rustc-link-arg-bins={argument}"));
-    }
+    let search = format!("-L{folder}");
+    let with_hints = |count| [&[&search, "-static", "-no-pie"], &HINTS[..count]].concat();
+    let mut choices = (0..=HINTS.len()).rev().map(with_hints);
+    let chosen = choices.find(|arguments| works(Path::new(&folder), arguments).unwrap_or(false));
+    chosen.iter().flatten().for_each(|argument| println!("cargo::rustc-link-arg-bins={argument}"));
 }
 
 /// Whether a program links with `arguments`, by the same linker and flags as ours, and runs.
