@@ -1,22 +1,12 @@
 //! Asks Linux to back the heap with huge pages.
 //!
 //! A run is so short that its page faults are a quarter of its time. One huge page costs as much as
-//! about 35 small ones and stands for 512. On kernels of 400 KB of MIR and up, that saves 13 to 17% of
-//! the process's CPU time. mimalloc, which also takes huge pages, lost as much on small kernels as it won.
+//! about 35 small ones and stands for 512, and even the smallest input touches more than 35.
+//! mimalloc, which also takes huge pages, lost as much on small kernels as it won on large ones.
 
-/// Below this, an input needs too few pages to pay for a huge one.
-const WORTHWHILE_BYTES: u64 = 96 << 10;
-
-/// Prepares for an input of this size. It changes only the speed, and may do nothing.
-pub fn expect_input(bytes: u64) {
-    static ONCE: std::sync::Once = std::sync::Once::new();
-    if bytes >= WORTHWHILE_BYTES {
-        ONCE.call_once(use_huge_pages);
-    }
-}
-
+/// Changes only the speed, and may do nothing. What was allocated before stays on small pages.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn use_huge_pages() {
+pub fn use_huge_pages() {
     use rustix::mm::{Advice, madvise};
     use std::hint::black_box;
 
@@ -39,4 +29,4 @@ fn use_huge_pages() {
 }
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn use_huge_pages() {}
+pub fn use_huge_pages() {}

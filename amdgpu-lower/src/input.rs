@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use std::io::Read;
 use std::path::Path;
 
-/// The options of every command that reads code.
+// The options of every command that reads code. A doc comment would replace each command's summary.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Target and LLVM")]
 pub struct InputArgs {
@@ -69,7 +69,6 @@ impl<'a> Contents<'a> {
                 (Box::new(file), size)
             };
             ensure!(size <= MAX_BYTES as u64, too_large());
-            crate::heap::expect_input(size);
             let mut bytes = Vec::with_capacity(size as usize + 1);
             reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
             ensure!(bytes.len() <= MAX_BYTES, too_large());

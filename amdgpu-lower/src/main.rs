@@ -46,6 +46,7 @@ Examples:
 Exits with 0 on success, 1 on a failure, and 2 on a wrong command line.";
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Show where a function spills, why, and what would stop it
     Explain(explain::Args),
@@ -62,6 +63,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    heap::use_huge_pages();
     let cli = Cli::parse();
     diagnostic::set_color(cli.color);
     let outcome = match cli.command {

@@ -7,10 +7,16 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
+/// Files are written in whole blocks of this size, for which Linux takes a few large pieces of its page
+/// cache and not many small ones. That halves the time of writing.
+const BLOCK: usize = 128 << 10;
+
 /// A file being written, which takes its name only on [`commit`](Self::commit).
 pub struct Pending {
     path: PathBuf,
     target: Target,
+    /// What has yet to be written: less than a block.
+    buffer: Vec<u8>,
     /// The first failure, kept so that writers needn't check.
     outcome: io::Result<()>,
 }
@@ -33,7 +39,9 @@ impl Pending {
     }
 
     fn open(path: &Path) -> io::Result<Self> {
-        let pending = |path: PathBuf, target| Ok(Self { path, target, outcome: Ok(()) });
+        let pending = |path: PathBuf, target| {
+            Ok(Self { path, target, buffer: Vec::with_capacity(BLOCK), outcome: Ok(()) })
+        };
         if is_stdout(path) {
             return pending(path.into(), Target::Stdout);
         }
@@ -53,18 +61,29 @@ impl Pending {
         pending(path, Target::Temporary(file.map_err(|error| io::Error::from(error.kind()))?))
     }
 
-    pub fn write(&mut self, bytes: &[u8]) {
-        if self.outcome.is_ok() {
-            self.outcome = match &mut self.target {
-                Target::Temporary(file) => file.as_file_mut().write_all(bytes),
-                Target::Special(file) => file.write_all(bytes),
-                Target::Stdout => write_stdout(bytes),
-            };
+    pub fn write(&mut self, mut bytes: &[u8]) {
+        while let Some((head, tail)) = bytes.split_at_checked(BLOCK - self.buffer.len()) {
+            self.buffer.extend_from_slice(head);
+            self.flush();
+            bytes = tail;
         }
+        self.buffer.extend_from_slice(bytes);
     }
 
-    /// Fails if a write has.
+    fn flush(&mut self) {
+        if self.outcome.is_ok() {
+            self.outcome = match &mut self.target {
+                Target::Temporary(file) => file.as_file_mut().write_all(&self.buffer),
+                Target::Special(file) => file.write_all(&self.buffer),
+                Target::Stdout => write_stdout(&self.buffer),
+            };
+        }
+        self.buffer.clear();
+    }
+
+    /// Writes what is left, and fails if any write has.
     pub fn check(&mut self) -> Result<()> {
+        self.flush();
         std::mem::replace(&mut self.outcome, Ok(()))
             .with_context(|| format!("can't write {}", self.path.display()))
     }
@@ -108,4 +127,23 @@ fn write_stdout(bytes: &[u8]) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     let written = stdout.write_all(bytes).and_then(|()| stdout.flush());
     written.or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{BLOCK, Pending};
+
+    #[test]
+    fn pieces_of_any_size_arrive_in_order() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("out");
+        let (mut file, mut expected) = (Pending::create(&path).unwrap(), Vec::new());
+        for size in [0, BLOCK, 1, BLOCK - 2, 1, 3 * BLOCK + 5, 7] {
+            let piece: Vec<_> = (expected.len()..).take(size).map(|at| (at % 251) as u8).collect();
+            file.write(&piece);
+            expected.extend(piece);
+        }
+        file.commit().unwrap();
+        assert!(std::fs::read(path).unwrap() == expected);
+    }
 }

@@ -198,6 +198,16 @@ fn a_wrong_command_line_exits_with_2() {
     assert!(succeeds(&folder, "completions bash").contains("--dynamic-lds"));
 }
 
+#[test]
+fn each_command_opens_its_help_with_its_own_summary() {
+    let folder = folder();
+    let help = succeeds(&folder, "-h");
+    for name in ["explain", "check", "compare", "verify", "regs", "completions"] {
+        let listed = help.lines().find_map(|line| line.strip_prefix(&format!("  {name} "))).unwrap();
+        assert_eq!(succeeds(&folder, &format!("{name} -h")).lines().next(), Some(listed.trim()));
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn a_link_and_a_device_are_written_through() {
