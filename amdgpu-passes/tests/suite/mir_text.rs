@@ -34,6 +34,14 @@ fn bodies_print_as_they_were_read() {
 }
 
 #[test]
+fn an_instruction_has_its_own_flags_whatever_the_last_one_had() {
+    let words = ["nsw ", "nsw ", "nsw exact ", "nsw ", "", "nuw nsw ", "nuw ", "nuw nsw "];
+    let line = |words| format!("  $vgpr0 = {words}V_MOV_B32_e32 1, implicit $exec\n");
+    let body = format!("bb.0:\n{}", words.map(line).concat());
+    assert_eq!(mir::body_text(&read(&body).functions[0]), body);
+}
+
+#[test]
 fn what_a_body_leaves_out_is_worked_out() {
     let body = "
         %x:vgpr_32 = V_MOV_B32_e32 1 ; a comment

@@ -18,6 +18,8 @@ pub(super) struct BodyReader<'a, 'b> {
     pub operands: Vec<Operand>,
     blocks: SecondaryMap<Block, BlockState>,
     in_bundle: bool,
+    /// The words last seen between the results and an opcode, with the space after them, and their meaning.
+    last_flags: Option<(&'a [u8], InstFlags)>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -41,11 +43,19 @@ pub(super) fn read(
     function: &mut Function,
     names: &mut Names,
 ) -> Result<()> {
-    // Generous, since memory that isn't touched costs nothing and growing copies.
-    function.reserve(range.len() / 32, range.len() / 6);
+    // Enough for most code as llc prints it. More would spread the heap over more huge pages.
+    function.reserve(range.len() / 56, range.len() / 11);
     let cursor = Cursor::new(text, range);
     let blocks = SecondaryMap::new();
-    let mut reader = BodyReader { cursor, function, names, operands: Vec::new(), blocks, in_bundle: false };
+    let mut reader = BodyReader {
+        cursor,
+        function,
+        names,
+        operands: Vec::new(),
+        blocks,
+        in_bundle: false,
+        last_flags: None,
+    };
     while !reader.cursor.is_done() {
         reader.line()?;
     }
@@ -117,11 +127,13 @@ impl BodyReader<'_, '_> {
     }
 
     /// The block being read. The first needs no label.
-    #[inline]
+    #[inline(always)]
     fn current_block(&mut self) -> Result<Block> {
-        if let Some(&block) = self.function.layout.last() {
-            return Ok(block);
-        }
+        self.function.layout.last().copied().map_or_else(|| self.unlabelled_block(), Ok)
+    }
+
+    #[cold]
+    fn unlabelled_block(&mut self) -> Result<Block> {
         let block = self.names.block(self.function, 0).map_err(|why| self.cursor.error(why))?;
         self.blocks[block].has_label = true;
         self.function.layout.push(block);
@@ -198,14 +210,12 @@ impl BodyReader<'_, '_> {
                         expects_result = false;
                     }
                 }
+                b'a'..=b'z' if !expects_result => flags |= self.inst_flags()?,
                 b'a'..=b'z' => {
                     let word = self.cursor.word();
-                    match reg_flag(word).filter(|_| expects_result) {
+                    match reg_flag(word) {
                         Some(flag) => reg_flags |= flag,
-                        None => {
-                            flags |= meaning(&INST_FLAGS, word)
-                                .ok_or_else(|| self.cursor.unknown("opcode", word))?
-                        }
+                        None => flags |= self.inst_flag(word)?,
                     }
                 }
                 _ if expects_result && !(reg_flags.is_empty() && self.operands.is_empty()) => {
@@ -220,6 +230,26 @@ impl BodyReader<'_, '_> {
                 }
             }
         }
+    }
+
+    /// One or more flags. They are mostly those of the last instruction that had any.
+    fn inst_flags(&mut self) -> Result<InstFlags> {
+        if let Some((_, flags)) = self.last_flags.filter(|(text, _)| self.cursor.eat(text)) {
+            return Ok(flags);
+        }
+        let (start, mut flags) = (self.cursor.at, InstFlags::empty());
+        while self.cursor.peek().is_ascii_lowercase() {
+            let word = self.cursor.word();
+            flags |= self.inst_flag(word)?;
+            if self.cursor.eat_byte(b' ') {
+                self.last_flags = Some((self.cursor.since(start), flags));
+            }
+        }
+        Ok(flags)
+    }
+
+    fn inst_flag(&self, word: &[u8]) -> Result<InstFlags> {
+        meaning(&INST_FLAGS, word).ok_or_else(|| self.cursor.unknown("opcode", word))
     }
 
     /// A frame directive is one operand, though it has commas and registers.

@@ -125,6 +125,20 @@ fn complete_untyped(opcode: Opcode, operands: &mut [Operand]) -> Named<()> {
 fn complete_implicit(opcode: Opcode, operands: &mut Vec<Operand>, vcc: Reg) {
     let for_wave = |reg: Reg| if reg == Reg::VCC { vcc } else { reg };
     let first = opcode.operands().len();
+    let (defs, uses) = (opcode.implicit_defs(), opcode.implicit_uses());
+    // Nearly always the text has just these, in order.
+    let is_listed = |regs: &[Reg], found: &[Operand], flags: RegFlags| {
+        regs.iter().zip(found).all(|(&reg, found)| {
+            matches!(found, Operand::Reg(found) if found.reg == AnyReg::Phys(for_wave(reg)) && found.flags & RegFlags::DEF == flags)
+        })
+    };
+    if let Some((found_defs, found_uses)) = operands[first..].split_at_checked(defs.len())
+        && found_uses.len() == uses.len()
+        && is_listed(defs, found_defs, RegFlags::DEF)
+        && is_listed(uses, found_uses, RegFlags::empty())
+    {
+        return;
+    }
     for reg in operands[first..].iter_mut().filter_map(Operand::reg_mut) {
         if reg.reg == AnyReg::Phys(Reg::VCC) && reg.is_implicit() {
             reg.reg = vcc.into();
@@ -133,9 +147,7 @@ fn complete_implicit(opcode: Opcode, operands: &mut Vec<Operand>, vcc: Reg) {
     if opcode.has(Flags::CALL) {
         return;
     }
-    for (regs, flags) in
-        [(opcode.implicit_defs(), RegFlags::DEF), (opcode.implicit_uses(), RegFlags::empty())]
-    {
+    for (regs, flags) in [(defs, RegFlags::DEF), (uses, RegFlags::empty())] {
         for reg in regs.iter().copied().map(for_wave) {
             let mut present = operands[first..].iter().filter_map(|operand| operand.reg());
             if !present.any(|found| found.phys() == Some(reg) && found.flags & RegFlags::DEF == flags) {

@@ -3,25 +3,37 @@
 use crate::ir::Text;
 use crate::{Error, Result};
 
-const NAME: u8 = 1;
-const WORD: u8 = 2;
-const DOTTED: u8 = 4;
+/// Eight bytes are looked at together, as one word. This has a 1 in each.
+const EACH: u64 = u64::MAX / 255;
+const TOP_BITS: u64 = EACH * 0x80;
 
-/// Which kinds of token each byte can continue.
-static CONTINUES: [u8; 256] = {
-    let mut table = [0; 256];
-    let mut byte = 0u8;
-    while byte < 128 {
-        table[byte as usize] = match byte {
-            b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' => NAME | WORD | DOTTED,
-            b'-' => WORD | DOTTED,
-            b'.' | b'$' => DOTTED,
-            _ => 0,
-        };
-        byte += 1;
+/// The top bit of each byte of `word` that is from `first` to `last`, which are ASCII.
+#[inline(always)]
+fn among(word: u64, first: u8, last: u8) -> u64 {
+    let at_least = |least: u8| (word & !TOP_BITS) + EACH * u64::from(0x80 - least);
+    at_least(first) & !at_least(last + 1) & !word & TOP_BITS
+}
+
+/// How many bytes of a word, from its first, have their top bit in `members`.
+#[inline(always)]
+fn run_length(members: u64) -> usize {
+    (members ^ TOP_BITS).trailing_zeros() as usize / 8
+}
+
+/// The number of one to seven digits that `bytes` start with, and how many digits it has.
+#[inline(always)]
+fn short_number(bytes: [u8; 8]) -> Option<(u64, usize)> {
+    let word = u64::from_le_bytes(bytes);
+    let length = run_length(among(word, b'0', b'9'));
+    if !(1..8).contains(&length) || bytes[length] == b'x' {
+        return None;
     }
-    table
-};
+    // Each step joins neighbours: digits into pairs, pairs into fours, and those into the whole.
+    let digits = (word & (EACH * 0xf)) << (64 - 8 * length);
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32, length))
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
@@ -53,25 +65,40 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn eat_byte(&mut self, byte: u8) -> bool {
         let found = self.peek() == byte;
-        self.at += usize::from(found);
+        if found {
+            self.at += 1;
+        }
         found
     }
 
     #[inline(always)]
-    pub fn eat(&mut self, text: &str) -> bool {
-        let found = self.rest().starts_with(text.as_bytes());
+    pub fn eat(&mut self, text: &(impl AsRef<[u8]> + ?Sized)) -> bool {
+        let text = text.as_ref();
+        let found = self.bytes.get(self.at..).is_some_and(|rest| rest.starts_with(text));
         if found {
             self.at += text.len();
         }
         found
     }
 
+    #[inline]
     pub fn expect(&mut self, byte: u8) -> Result<()> {
-        if self.eat_byte(byte) { Ok(()) } else { Err(self.expected(&format!("`{}`", char::from(byte)))) }
+        if self.eat_byte(byte) { Ok(()) } else { Err(self.expected_byte(byte)) }
+    }
+
+    #[cold]
+    fn expected_byte(&self, byte: u8) -> Error {
+        self.expected(&format!("`{}`", char::from(byte)))
+    }
+
+    /// The text from `start` to here.
+    #[inline]
+    pub fn since(&self, start: usize) -> &'a [u8] {
+        self.bytes.get(start..self.at).unwrap_or_default()
     }
 
     /// Skips spaces and `/* */` comments, and gives the byte after them.
-    #[inline]
+    #[inline(always)]
     pub fn skip_spaces(&mut self) -> u8 {
         loop {
             match self.peek() {
@@ -108,37 +135,69 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    #[inline]
-    fn take(&mut self, kind: u8) -> &'a [u8] {
-        let rest = self.rest();
-        let length =
-            rest.iter().position(|&byte| CONTINUES[usize::from(byte)] & kind == 0).unwrap_or(rest.len());
-        self.at += length;
-        &rest[..length]
+    /// The next eight bytes, with zeros for those past the end.
+    #[inline(always)]
+    fn window(&self) -> [u8; 8] {
+        #[cold]
+        fn padded(rest: &[u8]) -> [u8; 8] {
+            std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0))
+        }
+        match self.bytes.get(self.at..).and_then(<[u8]>::first_chunk) {
+            Some(&bytes) => bytes,
+            None => padded(self.rest()),
+        }
+    }
+
+    /// Letters, digits and the bytes in `others`.
+    #[inline(always)]
+    fn take<const N: usize>(&mut self, others: &[u8; N]) -> &'a [u8] {
+        let start = self.at;
+        loop {
+            let word = u64::from_le_bytes(self.window());
+            let alphanumeric = among(word, b'0', b'9') | among(word | (EACH * 0x20), b'a', b'z');
+            let members =
+                others.iter().fold(alphanumeric, |members, &byte| members | among(word, byte, byte));
+            if members != TOP_BITS {
+                self.at += run_length(members);
+                return self.since(start);
+            }
+            self.at += 8;
+        }
     }
 
     /// Letters, digits and underscores.
     #[inline]
     pub fn name(&mut self) -> &'a [u8] {
-        self.take(NAME)
+        self.take(b"_")
     }
 
     /// A name that may have hyphens.
     #[inline]
     pub fn word(&mut self) -> &'a [u8] {
-        self.take(WORD)
+        self.take(b"_-")
     }
 
     /// Skips the `.name` that may follow the number of a block or a stack object.
     pub fn skip_suffix(&mut self) {
         if self.peek() == b'.' {
-            self.take(DOTTED);
+            self.take(b"_-.$");
         }
     }
 
     /// A decimal number, or a hexadecimal one after `0x`.
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self) -> Result<u64> {
+        match short_number(self.window()) {
+            Some((value, length)) => {
+                self.at += length;
+                Ok(value)
+            }
+            None => self.long_number(),
+        }
+    }
+
+    #[inline(never)]
+    fn long_number(&mut self) -> Result<u64> {
         let start = self.at;
         let mut value = 0u64;
         while let digit @ b'0'..=b'9' = self.peek() {
@@ -189,7 +248,7 @@ impl<'a> Cursor<'a> {
     /// The text from `start` to here, less trailing spaces.
     #[inline]
     pub fn text_from(&self, start: usize) -> Text {
-        Text::in_source(start..start + self.bytes[start..self.at].trim_ascii_end().len())
+        Text::in_source(start..start + self.since(start).trim_ascii_end().len())
     }
 
     #[cold]
@@ -220,4 +279,37 @@ impl<'a> Cursor<'a> {
 
 pub(super) fn show(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     String::from_utf8_lossy(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Cursor;
+
+    /// Each token length, ended by each character and by the end of the text.
+    fn texts(token: &str) -> impl Iterator<Item = String> {
+        let ends = || ('\0'..='\u{17f}').map(|end| format!("{end}        ")).chain([String::new()]);
+        (0..=token.len()).flat_map(move |length| ends().map(move |end| token[..length].to_owned() + &end))
+    }
+
+    #[test]
+    fn names_and_words_end_at_the_first_other_byte() {
+        for text in texts("azAZ09_bcdefghijk") {
+            let before = |others: &str| {
+                let ends = |letter: char| !letter.is_ascii_alphanumeric() && !others.contains(letter);
+                text.split(ends).next().unwrap().as_bytes()
+            };
+            assert_eq!(Cursor::new(&text, 0..text.len()).name(), before("_"), "{text:?}");
+            assert_eq!(Cursor::new(&text, 0..text.len()).word(), before("_-"), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn decimal_numbers_of_every_length_have_their_value() {
+        for text in texts("909182736455463728").filter(|text| !text.contains('x')) {
+            let digits = text.split(|letter: char| !letter.is_ascii_digit()).next().unwrap();
+            let mut cursor = Cursor::new(&text, 0..text.len());
+            let found = cursor.number().ok().map(|value| (value, cursor.at));
+            assert_eq!(found, digits.parse().ok().map(|value| (value, digits.len())), "{text:?}");
+        }
+    }
 }

@@ -32,24 +32,35 @@ impl<'a> Names<'a> {
     }
 
     /// The entry `number` of `map`, which grows by `filler`s until it has one.
-    #[inline]
-    pub fn entry<K: EntityRef, V: Clone>(
+    #[inline(always)]
+    pub fn entry<K: EntityRef, V>(
         &mut self,
         map: &mut PrimaryMap<K, V>,
         number: u64,
         filler: impl Fn() -> V,
     ) -> Named<K> {
         if number >= map.len() as u64 {
-            let missing = usize::try_from(number - map.len() as u64).unwrap_or(usize::MAX).saturating_add(1);
-            let left = self.spare_numbers.checked_sub(missing);
-            *self.spare_numbers =
-                left.ok_or_else(|| format!("the number {number} is too large for a file of this size"))?;
-            (0..missing).for_each(|_| _ = map.push(filler()));
+            self.grow(map, number, filler)?;
         }
         Ok(K::new(number as usize))
     }
 
-    #[inline]
+    #[inline(never)]
+    fn grow<K: EntityRef, V>(
+        &mut self,
+        map: &mut PrimaryMap<K, V>,
+        number: u64,
+        filler: impl Fn() -> V,
+    ) -> Named<()> {
+        let missing = usize::try_from(number - map.len() as u64).unwrap_or(usize::MAX).saturating_add(1);
+        let left = self.spare_numbers.checked_sub(missing);
+        *self.spare_numbers =
+            left.ok_or_else(|| format!("the number {number} is too large for a file of this size"))?;
+        (0..missing).for_each(|_| _ = map.push(filler()));
+        Ok(())
+    }
+
+    #[inline(always)]
     pub fn vreg(&mut self, function: &mut Function, number: u64) -> Named<VReg> {
         self.entry(&mut function.vregs, number, Default::default)
     }

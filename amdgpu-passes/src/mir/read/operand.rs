@@ -53,20 +53,44 @@ fn placed<T>(start: usize, result: Named<T>) -> Result<T> {
 }
 
 impl BodyReader<'_, '_> {
-    /// Reads one operand or annotation.
-    #[inline]
+    /// Reads one operand or annotation. The arms before the last only hasten the commonest.
+    #[inline(always)]
     pub fn operand(&mut self, trailer: &mut Trailer) -> Result<()> {
+        match *self.cursor.rest() {
+            [b'%', b'0'..=b'9', ..] => {
+                let operand = self.register(RegFlags::empty())?;
+                self.operands.push(operand);
+            }
+            [digit @ b'0'..=b'9', b',', ..] => {
+                self.cursor.at += 1;
+                self.operands.push(Operand::Imm(i64::from(digit - b'0')));
+            }
+            _ if self.eat_operand("implicit $exec") => self.operands.push(Operand::implicit(Reg::EXEC)),
+            _ if self.eat_operand("implicit $mode") => self.operands.push(Operand::implicit(Reg::MODE)),
+            _ => self.any_operand(trailer)?,
+        }
+        Ok(())
+    }
+
+    /// Moves past `text` if that is a whole operand as llc prints it.
+    #[inline(always)]
+    fn eat_operand(&mut self, text: &str) -> bool {
+        let after = self.cursor.rest().strip_prefix(text.as_bytes());
+        let found = matches!(after, Some([b'\n' | b',', ..] | [b' ', b':', ..]));
+        if found {
+            self.cursor.at += text.len();
+        }
+        found
+    }
+
+    #[inline(never)]
+    fn any_operand(&mut self, trailer: &mut Trailer) -> Result<()> {
         let first = self.cursor.skip_spaces();
         let start = self.cursor.at;
         let operand = match first {
             b'0'..=b'9' => Operand::Imm(self.cursor.number()? as i64),
             b'%' if self.cursor.rest().get(1).is_some_and(u8::is_ascii_lowercase) => self.reference()?,
             b'%' | b'$' => self.register(RegFlags::empty())?,
-            b'i' if self.cursor.eat("implicit $exec")
-                && matches!(self.cursor.peek(), b'\n' | b',' | b' ') =>
-            {
-                Operand::implicit(Reg::EXEC)
-            }
             b'-' => {
                 self.cursor.at += 1;
                 let value = 0i64.checked_sub_unsigned(self.cursor.number()?);
@@ -74,13 +98,10 @@ impl BodyReader<'_, '_> {
             }
             b'@' => Operand::Global(self.cursor.balanced(start, b",")?),
             b'!' | b'&' | b'<' | b'.' => self.other(start)?,
-            _ => {
-                self.cursor.at = start;
-                match self.worded_operand(trailer)? {
-                    Some(operand) => operand,
-                    None => return Ok(()),
-                }
-            }
+            _ => match self.worded_operand(trailer)? {
+                Some(operand) => operand,
+                None => return Ok(()),
+            },
         };
         self.operands.push(operand);
         Ok(())
@@ -156,54 +177,72 @@ impl BodyReader<'_, '_> {
         Ok(operand)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn phys_reg(&mut self) -> Result<Reg> {
         let name = self.cursor.name();
         Reg::from_mir_name(name).ok_or_else(|| self.cursor.unknown("register", name))
     }
 
-    #[inline]
+    #[inline(never)]
     fn sub_reg(&mut self) -> Result<SubReg> {
         let name = self.cursor.name();
         SubReg::from_mir_name(name).ok_or_else(|| self.cursor.unknown("sub-register index", name))
     }
 
     /// A register, after its flags.
-    #[inline]
+    #[inline(always)]
     pub fn register(&mut self, flags: RegFlags) -> Result<Operand> {
         let start = self.cursor.at;
         let mut operand = RegOperand::new(AnyReg::None, flags);
         if self.cursor.eat_byte(b'%') {
             let vreg = match self.cursor.peek() {
-                b'0'..=b'9' => self.names.vreg(self.function, self.cursor.number()?),
-                _ => self.names.named_vreg(self.function, self.cursor.word()),
+                b'0'..=b'9' => placed(start, self.names.vreg(self.function, self.cursor.number()?))?,
+                _ => placed(start, self.names.named_vreg(self.function, self.cursor.word()))?,
             };
-            let vreg = placed(start, vreg)?;
             operand.reg = vreg.into();
             if self.cursor.eat_byte(b'.') {
                 operand.sub = self.sub_reg()?;
             }
-            if self.cursor.peek() == b':' && !self.cursor.rest().starts_with(b"::") {
-                self.cursor.at += 1;
-                placed(self.cursor.at, self.names.set_class(self.function, vreg, self.cursor.name()))?;
+            if self.cursor.peek() == b':' {
+                self.class(vreg)?;
             }
         } else if !self.cursor.eat_byte(b'$') {
             return Err(self.cursor.expected("a register"));
         } else if !self.cursor.eat("noreg") {
             operand.reg = self.phys_reg()?.into();
         }
+        if self.cursor.skip_spaces() == b'(' {
+            operand.tied_def = self.tie_and_type(operand.virt())?;
+        }
+        Ok(Operand::Reg(operand))
+    }
+
+    /// What follows a colon, unless that begins the memory operands.
+    #[inline(never)]
+    fn class(&mut self, vreg: VReg) -> Result<()> {
+        if self.cursor.rest().starts_with(b"::") {
+            return Ok(());
+        }
+        self.cursor.at += 1;
+        placed(self.cursor.at, self.names.set_class(self.function, vreg, self.cursor.name()))
+    }
+
+    /// The parentheses after a register. Gives the definition that it is tied to.
+    #[inline(never)]
+    fn tie_and_type(&mut self, vreg: Option<VReg>) -> Result<Option<u8>> {
+        let mut tied_def = None;
         while self.cursor.skip_spaces() == b'(' {
             self.cursor.at += 1;
             if self.cursor.eat("tied-def ") {
                 let index = u8::try_from(self.cursor.number()?);
-                operand.tied_def =
+                tied_def =
                     Some(index.map_err(|_| self.cursor.error("only the first 256 operands can be tied"))?);
             } else {
-                self.low_level_type(operand.virt())?;
+                self.low_level_type(vreg)?;
             }
             self.cursor.expect(b')')?;
         }
-        Ok(Operand::Reg(operand))
+        Ok(tied_def)
     }
 
     fn low_level_type(&mut self, vreg: Option<VReg>) -> Result<()> {

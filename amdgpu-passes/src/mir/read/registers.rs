@@ -52,16 +52,15 @@ fn read_as_printed(mut cursor: Cursor, function: &mut Function, names: &mut Name
     while !cursor.is_done() {
         cursor.eat("  - { id: ").then_some(())?;
         let vreg = names.vreg(function, cursor.number().ok()?).ok()?;
-        let rest = cursor.rest();
-        if last.1.is_some() && function.vregs[vreg].class.is_none() && rest.starts_with(last.0) {
+        let start = cursor.at;
+        if last.1.is_some() && function.vregs[vreg].class.is_none() && cursor.eat(last.0) {
             function.vregs[vreg].class = last.1;
-            cursor.at += last.0.len();
             continue;
         }
         cursor.eat(", class: ").then_some(())?;
         names.set_class(function, vreg, cursor.name()).ok()?;
         if cursor.eat(", preferred-register: '', flags: [  ] }\n") {
-            last = (&rest[..rest.len() - cursor.rest().len()], function.vregs[vreg].class);
+            last = (cursor.since(start), function.vregs[vreg].class);
             continue;
         }
         while cursor.eat(", ") {

@@ -24,6 +24,8 @@ pub(super) struct BodyWriter<'a> {
     /// The text of each custom mask, which is long and which many calls share.
     masks: SecondaryMap<CustomMask, Option<String>>,
     names: RegNames,
+    /// The flags last written before an opcode, and their words.
+    last_flags: (InstFlags, String),
 }
 
 #[inline]
@@ -35,6 +37,27 @@ fn number(value: impl itoa::Integer, out: &mut String) {
 pub(super) fn phys_reg(reg: Reg, out: &mut String) {
     out.push('$');
     _ = reg.write_mir_name(out);
+}
+
+/// The words before a register.
+pub(super) fn flag_words(flags: RegFlags, out: &mut String) {
+    match (flags.contains(RegFlags::IMPLICIT), flags.contains(RegFlags::DEF)) {
+        (true, true) => out.push_str("implicit-def "),
+        (true, false) => out.push_str("implicit "),
+        (false, true) => out.push_str("def "),
+        (false, false) => {}
+    }
+    let mut word = |flag: RegFlags, word: &str| {
+        if flags.contains(flag) {
+            out.push_str(word);
+        }
+    };
+    word(RegFlags::INTERNAL, "internal ");
+    word(RegFlags::DEAD, "dead ");
+    word(RegFlags::KILLED, "killed ");
+    word(RegFlags::UNDEF, "undef ");
+    word(RegFlags::EARLY_CLOBBER, "early-clobber ");
+    word(RegFlags::RENAMABLE, "renamable ");
 }
 
 /// What follows the colon after a virtual register.
@@ -55,6 +78,7 @@ impl<'a> BodyWriter<'a> {
             fixed: fixed.collect(),
             masks: SecondaryMap::new(),
             names: RegNames::default(),
+            last_flags: Default::default(),
         }
     }
 
@@ -73,7 +97,9 @@ impl<'a> BodyWriter<'a> {
                     continue;
                 }
                 let text = &mut out.text;
-                text.push_str(&"      "[..self.indent.len() + if in_bundle { 4 } else { 2 }]);
+                let indented = text.len() + self.indent.len() + if in_bundle { 4 } else { 2 };
+                text.push_str("        ");
+                text.truncate(indented);
                 self.inst(inst, text);
                 let continues = insts.get(index + 1).is_some_and(is_bundled);
                 match (std::mem::replace(&mut in_bundle, continues), continues) {
@@ -116,7 +142,7 @@ impl<'a> BodyWriter<'a> {
                 } else {
                     out.push_str(", ")
                 }
-                self.names.write(live_in.reg, out);
+                self.names.write(RegFlags::empty(), live_in.reg, out);
                 if live_in.lanes != u64::MAX {
                     _ = write!(out, ":0x{:016X}", live_in.lanes);
                 }
@@ -136,16 +162,14 @@ impl<'a> BodyWriter<'a> {
             if results > 0 {
                 out.push_str(", ");
             }
-            self.register(data.opcode, results, reg, &mut typed, out);
+            self.register(data.opcode, results, reg, RegFlags::DEF, &mut typed, out);
             results += 1;
         }
         if results > 0 {
             out.push_str(" = ");
         }
         if !(data.flags - InstFlags::BUNDLED).is_empty() {
-            for (word, _) in INST_FLAGS.iter().filter(|(_, flag)| data.flags.contains(*flag)) {
-                out.extend([word, " "]);
-            }
+            self.inst_flags(data.flags, out);
         }
         out.push_str(data.opcode.name());
 
@@ -157,13 +181,7 @@ impl<'a> BodyWriter<'a> {
             separate(out);
             match operand {
                 Operand::Reg(reg) => {
-                    match (reg.is_implicit(), reg.is_def()) {
-                        (true, true) => out.push_str("implicit-def "),
-                        (true, false) => out.push_str("implicit "),
-                        (false, true) => out.push_str("def "),
-                        (false, false) => {}
-                    }
-                    self.register(data.opcode, index, reg, &mut typed, out);
+                    self.register(data.opcode, index, reg, RegFlags::empty(), &mut typed, out)
                 }
                 Operand::Imm(digit @ 0..=9) => out.push(char::from(b'0' + digit as u8)),
                 Operand::Imm(value) => number(value, out),
@@ -187,6 +205,18 @@ impl<'a> BodyWriter<'a> {
         }
     }
 
+    fn inst_flags(&mut self, flags: InstFlags, out: &mut String) {
+        let (last, words) = &mut self.last_flags;
+        if std::mem::replace(last, flags) != flags {
+            words.clear();
+            for (word, _) in INST_FLAGS.iter().filter(|(_, flag)| flags.contains(*flag)) {
+                words.extend([word, " "]);
+            }
+        }
+        out.push_str(words);
+    }
+
+    #[inline(never)]
     fn rare_operand(&mut self, operand: Operand, out: &mut String) {
         let function = self.function;
         match operand {
@@ -207,59 +237,52 @@ impl<'a> BodyWriter<'a> {
         }
     }
 
-    /// `typed` has a bit for each of the opcode's generic types that has been printed.
-    #[inline]
+    /// The `implied` flags go without saying. `typed` has a bit for each of the opcode's generic types
+    /// that has been printed.
+    #[inline(always)]
     fn register(
         &mut self,
         opcode: Opcode,
         index: usize,
         mut reg: RegOperand,
+        implied: RegFlags,
         typed: &mut u64,
         out: &mut String,
     ) {
         if let Some(repairs) = &self.repairs {
             repairs.apply(opcode, &mut reg);
         }
-        if !(reg.flags - RegFlags::DEF - RegFlags::IMPLICIT).is_empty() {
-            let mut word = |flag: RegFlags, word: &str| {
-                if reg.flags.contains(flag) {
-                    out.push_str(word);
-                }
-            };
-            word(RegFlags::INTERNAL, "internal ");
-            word(RegFlags::DEAD, "dead ");
-            word(RegFlags::KILLED, "killed ");
-            word(RegFlags::UNDEF, "undef ");
-            word(RegFlags::EARLY_CLOBBER, "early-clobber ");
-            if reg.phys().is_some() {
-                word(RegFlags::RENAMABLE, "renamable ");
-            }
-        }
-        match reg.reg {
-            AnyReg::Phys(phys) => self.names.write(phys, out),
-            AnyReg::None => out.push_str("$noreg"),
-            AnyReg::Virt(vreg) => {
-                out.push('%');
-                number(vreg.index(), out);
-                if !reg.sub.is_whole() {
-                    out.push('.');
-                    _ = reg.sub.write_mir_name(out);
-                }
-                let declares = reg.is_def() || self.usage.of_vreg(vreg) == Mention::Used;
-                if declares {
-                    out.push(':');
-                    out.push_str(class_or_bank(self.function, vreg));
-                }
-                let ty = self.function.vregs.get(vreg).map(|data| data.ty).unwrap_or_default();
-                if !ty.is_empty() && (is_first_of_its_type(opcode, index, typed) || declares) {
-                    out.extend(["(", self.function.text.get(ty), ")"]);
-                }
-            }
+        if let AnyReg::Phys(phys) = reg.reg {
+            self.names.write(reg.flags - implied, phys, out);
+        } else {
+            flag_words(reg.flags - implied - RegFlags::RENAMABLE, out);
+            self.unallocated(opcode, index, reg, typed, out);
         }
         if let Some(def) = reg.tied_def
             && opcode.operands().get(index).is_none_or(|facts| facts.tied_to != Some(def))
         {
             _ = write!(out, "(tied-def {def})");
+        }
+    }
+
+    /// A virtual register, or none.
+    #[inline(never)]
+    fn unallocated(&self, opcode: Opcode, index: usize, reg: RegOperand, typed: &mut u64, out: &mut String) {
+        let Some(vreg) = reg.virt() else { return out.push_str("$noreg") };
+        out.push('%');
+        number(vreg.index(), out);
+        if !reg.sub.is_whole() {
+            out.push('.');
+            _ = reg.sub.write_mir_name(out);
+        }
+        let declares = reg.is_def() || self.usage.of_vreg(vreg) == Mention::Used;
+        if declares {
+            out.push(':');
+            out.push_str(class_or_bank(self.function, vreg));
+        }
+        let ty = self.function.vregs.get(vreg).map(|data| data.ty).unwrap_or_default();
+        if !ty.is_empty() && (is_first_of_its_type(opcode, index, typed) || declares) {
+            out.extend(["(", self.function.text.get(ty), ")"]);
         }
     }
 }
