@@ -29,17 +29,19 @@ pub struct Alignment {
     pub steps: Vec<Step>,
     /// The steps of each pair.
     pub ranges: Vec<Range<usize>>,
+    /// The shapes of the pairs that were made although their ids differ.
+    guesses: Vec<Shape>,
 }
 
 impl Alignment {
-    /// The shapes of the pure operations that have no partner. Pairs of these shapes may be bad guesses.
+    /// The shapes of the pure operations that have no sure partner. Pairs of these shapes may be bad guesses.
     pub fn left_over(&self, before: &Program, after: &Program) -> FxHashSet<Shape> {
         let alone = self.steps.iter().filter_map(|&step| match step {
             Step::After(index) => Some(&after.ops[index as usize]),
             Step::Before(index) => Some(&before.ops[index as usize]),
             Step::Both(..) => None,
         });
-        alone.filter(|op| op.is_pure()).map(|op| op.shape).collect()
+        alone.filter(|op| op.is_pure()).map(|op| op.shape).chain(self.guesses.iter().copied()).collect()
     }
 }
 
@@ -53,9 +55,16 @@ pub struct Decoded<'a> {
 }
 
 /// Lines up `pairs`. With `same_ids`, an instruction's id is taken as a hint of its counterpart.
+#[inline(never)]
 pub fn align(before: Decoded<'_>, after: Decoded<'_>, pairs: &[Pair], same_ids: bool) -> Checked<Alignment> {
-    let mut aligner =
-        Aligner { before, after, by_inst: Vec::new(), steps: Vec::new(), diff: Diff::default() };
+    let mut aligner = Aligner {
+        before,
+        after,
+        by_inst: Vec::new(),
+        steps: Vec::new(),
+        guesses: Vec::new(),
+        diff: Diff::default(),
+    };
     aligner.steps.reserve(before.program.ops.len() + before.program.ops.len() / 2);
     if same_ids {
         aligner.by_inst = vec![u32::MAX; before.function.inst_count()];
@@ -70,7 +79,7 @@ pub fn align(before: Decoded<'_>, after: Decoded<'_>, pairs: &[Pair], same_ids: 
         aligner.block(old, after.program.range(pair.after))?;
         ranges.push(start..aligner.steps.len());
     }
-    Ok(Alignment { steps: aligner.steps, ranges })
+    Ok(Alignment { steps: aligner.steps, ranges, guesses: aligner.guesses })
 }
 
 struct Aligner<'a> {
@@ -79,6 +88,7 @@ struct Aligner<'a> {
     /// The input's pure operation for each instruction id; empty if ids tell nothing.
     by_inst: Vec<u32>,
     steps: Vec<Step>,
+    guesses: Vec<Shape>,
     diff: Diff,
 }
 
@@ -94,6 +104,9 @@ impl Aligner<'_> {
     fn block(&mut self, mut old: Range<usize>, mut new: Range<usize>) -> Checked {
         let (old_ops, new_ops) = (&self.before.program.ops, &self.after.program.ops);
         loop {
+            if !self.by_inst.is_empty() {
+                self.twins(&mut old, &mut new);
+            }
             let anchor = new.clone().find(|&index| new_ops[index].is_anchor());
             let wanted = anchor.map(|index| &new_ops[index]);
             let partner = old
@@ -122,6 +135,29 @@ impl Aligner<'_> {
         }
     }
 
+    /// Lines up the leading operations that come from the same instructions, as most do.
+    #[inline]
+    fn twins(&mut self, old: &mut Range<usize>, new: &mut Range<usize>) {
+        let (old_ops, new_ops) =
+            (&self.before.program.ops[old.clone()], &self.after.program.ops[new.clone()]);
+        let (before, after) = (self.before.program, self.after.program);
+        let is_twin = |&(old, new): &(&Op, &Op)| {
+            old.inst == new.inst
+                && same_operation(old, new)
+                && match old.kind {
+                    Kind::Compute(_) => true,
+                    Kind::Copy => {
+                        before.constant_move(old).is_some_and(|set| after.constant_move(new) == Some(set))
+                    }
+                    _ => false,
+                }
+        };
+        let count = old_ops.iter().zip(new_ops).take_while(is_twin).count();
+        let (first_new, first_old) = (new.start as u32, old.start as u32);
+        self.steps.extend((0..count as u32).map(|offset| Step::Both(first_new + offset, first_old + offset)));
+        (old.start, new.start) = (old.start + count, new.start + count);
+    }
+
     /// Whether to take the input's anchor `old` as deleted, when `wanted` comes next in the other function.
     fn is_gone(&self, old: &Op, wanted: Option<&Op>) -> bool {
         let is_another = |new: &Op| new.inst != old.inst && new.inst.index() < self.by_inst.len();
@@ -142,18 +178,35 @@ impl Aligner<'_> {
                     self.by_inst.get(new_ops[index].inst.index()).map_or(usize::MAX, |&op| op as usize);
                 if old.contains(&partner) && old_ops[partner].shape == new_ops[index].shape {
                     self.pair(&mut old, partner, &mut new, index);
+                } else if let Some(partner) = self.folded_partner(&old, index, new.end) {
+                    self.guesses.push(old_ops[partner].shape);
+                    self.pair(&mut old, partner, &mut new, index);
                 }
             }
         }
         self.alone(old, new);
     }
 
+    /// A folded update of EXEC has one id for several instructions. If the operation `index` belongs to
+    /// the update that takes effect at `anchor`: the last one like it in `old`.
+    fn folded_partner(&self, old: &Range<usize>, index: usize, anchor: usize) -> Option<usize> {
+        let (old_ops, new_ops) = (&self.before.program.ops, &self.after.program.ops);
+        let op = &new_ops[index];
+        new_ops
+            .get(anchor)
+            .filter(|anchor| matches!(anchor.kind, Kind::Sync(_)) && anchor.inst == op.inst)?;
+        old.clone().rfind(|&other| old_ops[other].is_pure() && old_ops[other].shape == op.shape)
+    }
+
+    #[inline]
     fn pair(&mut self, old: &mut Range<usize>, partner: usize, new: &mut Range<usize>, index: usize) {
         // Frame code that runs under another EXEC stands for nothing in the input.
         if self.after.program.ops[index].writes != Writes::Active {
             return;
         }
-        self.alone(old.start..partner, new.start..index);
+        if (old.start, new.start) != (partner, index) {
+            self.alone(old.start..partner, new.start..index);
+        }
         self.steps.push(Step::Both(index as u32, partner as u32));
         (old.start, new.start) = (partner + 1, index + 1);
     }

@@ -20,18 +20,16 @@ mod verdict;
 
 pub use verdict::{Fault, Rule, Verdict};
 
-use crate::ir::{Function, Operand};
+use crate::ir::Function;
 use crate::limits::Limits;
 use align::Decoded;
-use amdgpu_regs::Reg;
 use contract::{Callers, Contract};
-use decode::Names;
+use decode::{Detail, Names, Programs};
 use lanes::{LaneFlow, LaneStates, MAX_STATES};
-use program::{Reach, Side, Span};
+use program::{Reach, Span};
 use prove::Problem;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use units::Units;
 use verdict::{Checked, unmatched};
 
 /// What the checker may assume to save time. It verifies whatever it assumes.
@@ -115,18 +113,23 @@ fn check_function(
 
     let gets_frame = frame::has_frame(after) && !frame::has_frame(before);
     let layout = gets_frame.then(|| frame::Layout::of(before, after)).transpose()?;
-    let needs = Needs::default().add(before).add(after);
-    let mut units = Units::new(before, needs.halves);
-    let initial = &initial::initial_values(before, after, layout.as_ref(), &mut units);
-    let mut names = Names::new(units, before, layout.as_ref(), needs.mode_changes);
-    names.first_added = if options.same_ids { before.inst_count() } else { 0 };
-    let old = decode::decode(before, Side::Before, layout.as_ref(), &mut names).map_err(in_input)?;
-    let new = decode::decode(after, Side::After, layout.as_ref(), &mut names)?;
+    let (layout, mut detail) = (layout.as_ref(), Detail::default());
+    let (names, initial, Programs { before: old, after: new, twins }) = loop {
+        let mut names = Names::new(before, layout, detail);
+        names.first_added = if options.same_ids { before.inst_count() } else { 0 };
+        let initial = initial::initial_values(before, after, layout, &mut names.units);
+        let programs = decode::decode(before, after, layout, &mut names);
+        match names.missing_detail() {
+            Some(needed) => detail = needed,
+            None => break (names, initial, programs?),
+        }
+    };
+    let initial = &initial;
     let units = &names.units;
     let (before, after) =
         (Decoded { function: before, program: &old }, Decoded { function: after, program: &new });
     let alignment = align::align(before, after, &pairs, options.same_ids)?;
-    operands::check(before, after, &alignment, &limits)?;
+    operands::check(before, after, &alignment, &twins, &limits)?;
     contract::check_masks(before.function, after.function, is_proved)?;
 
     let exec = before.function.target.exec();
@@ -162,28 +165,4 @@ fn prove_either_way<const W: usize>(
     }
     // Where ids have guided the pairing, the first reason is the clearer one.
     prove::prove(problem, flow, &doubtful).map_err(|thorough| if options.same_ids { quick } else { thorough })
-}
-
-/// What the two functions have that makes the proof cost more.
-#[derive(Default)]
-struct Needs {
-    /// A 16-bit register.
-    halves: bool,
-    /// A write of MODE.
-    mode_changes: bool,
-}
-
-impl Needs {
-    fn add(mut self, function: &Function) -> Self {
-        let is_half = |class| function.target.class(class).halves() == 1;
-        self.halves |= function.vregs.values().any(|vreg| vreg.class.is_some_and(is_half));
-        for &block in &function.layout {
-            for operand in function[block].insts.iter().flat_map(|&inst| function.operands(inst)) {
-                let Operand::Reg(operand) = operand else { continue };
-                self.halves |= operand.sub.halves() == 1 || operand.phys().is_some_and(Reg::is_half);
-                self.mode_changes |= operand.is_def() && operand.phys() == Some(Reg::MODE);
-            }
-        }
-        self
-    }
 }

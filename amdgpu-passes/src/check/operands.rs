@@ -1,20 +1,32 @@
 //! The rules that each instruction's registers must keep, whatever values they hold.
 
 use super::align::{Alignment, Decoded, Step};
-use super::decode::{is_indexed, is_move};
+use super::decode::{Twins, is_indexed, is_move};
 use super::frame::has_frame;
 use super::program::{Kind, Program};
 use super::verdict::{Checked, Rule, wrong};
-use crate::ir::{EntityRef, Function, Inst, Operand, RegFlags, RegOperand};
+use crate::ir::{AnyReg, EntityRef, Function, Inst, Operand, RegFlags, RegOperand};
 use crate::limits::Limits;
 use crate::query::constant_bus_limit;
-use amdgpu_opcodes::{Encoding, Flags, OpName, Opcode, op};
-use amdgpu_regs::{File, Reason, Reg, RegSet};
+use amdgpu_opcodes::{Encoding, Flags, OpName, Opcode, OperandFacts, op};
+use amdgpu_regs::{File, Reason, Reg, RegSet, Target};
 use smallvec::SmallVec;
 use std::fmt::Display;
 
+/// The opcodes whose operands stay in the physical registers that the input names.
+const FIXED_OPERANDS: Flags = Flags::CALL.union(Flags::RETURN).union(Flags::VARIADIC);
+/// The encodings in which one bit says whether the data is in accumulator registers.
+const ONE_FILE: Encoding = Encoding::DS.union(Encoding::FLAT).union(Encoding::MAI);
+
 /// Checks every instruction of `after`, which has these `limits`.
-pub fn check(before: Decoded<'_>, after: Decoded<'_>, alignment: &Alignment, limits: &Limits) -> Checked {
+#[inline(never)]
+pub fn check(
+    before: Decoded<'_>,
+    after: Decoded<'_>,
+    alignment: &Alignment,
+    twins: &Twins<'_>,
+    limits: &Limits,
+) -> Checked {
     let mut partners = vec![None; after.function.inst_count()];
     for &step in &alignment.steps {
         let Step::Both(new, old) = step else { continue };
@@ -33,9 +45,13 @@ pub fn check(before: Decoded<'_>, after: Decoded<'_>, alignment: &Alignment, lim
         // It restores the caller's lanes of all that its callees may use.
         forbidden -= after.program.clobbered.only(File::Vgpr);
     }
+    let trusts_twins = (forbidden & twins.written).is_empty();
     for &block in &function.layout {
         let mut is_ending = false;
         for &inst in &function[block].insts {
+            if trusts_twins && !is_ending && twins.is_checked(inst) {
+                continue;
+            }
             let opcode = function.opcode(inst);
             if opcode.is_debug() {
                 continue;
@@ -46,10 +62,35 @@ pub fn check(before: Decoded<'_>, after: Decoded<'_>, alignment: &Alignment, lim
                 return this.fail(Rule::Terminator, "comes after a terminator");
             }
             is_ending = opcode.is_terminator();
-            this.check(&forbidden)?;
+            this.check(opcode, &forbidden)?;
         }
     }
     check_whole_wave_registers(after)
+}
+
+/// Whether `reg`, which is `operand` among `all`, is in the class of its `facts` and where its tie wants
+/// it. Most are, and then it doesn't matter what the input has there.
+#[inline(always)]
+pub fn is_plainly_right(
+    target: &Target,
+    facts: Option<&OperandFacts>,
+    operand: &RegOperand,
+    reg: Reg,
+    all: &[Operand],
+) -> bool {
+    let Some(facts) = facts else { return false };
+    let is_tied_to = |def: u8| all.get(usize::from(def)).is_some_and(|def| def.phys() == Some(reg));
+    facts.class(target).is_some_and(|class| target.class(class).contains(reg))
+        && facts.tied_to.or(operand.tied_def).is_none_or(is_tied_to)
+}
+
+/// Whether an instruction that reads so many `scalars` has rules beyond those for each of its explicit operands.
+#[inline]
+pub fn has_further_rules(opcode: Opcode, scalars: usize, has_agpr: bool) -> bool {
+    scalars > 1 && opcode.is(Encoding::VALU)
+        || has_agpr && opcode.is(ONE_FILE)
+        || opcode.num_defs() > 1
+        || opcode.has(FIXED_OPERANDS | Flags::TERMINATOR)
 }
 
 /// The reserved registers that spill and frame code are meant to write.
@@ -87,83 +128,97 @@ impl Instruction<'_> {
         partner.map_or(&[], |partner| self.before.operands(partner))
     }
 
-    #[inline]
-    fn check(&self, forbidden: &RegSet) -> Checked {
-        let (opcode, operands) = (self.function.opcode(self.inst), self.function.operands(self.inst));
-        let (facts, target, old) = (opcode.operands(), &self.function.target, self.old_operands());
-        let is_fixed = opcode.has(Flags::CALL | Flags::RETURN | Flags::VARIADIC);
-        let mut scalars = 0;
+    #[inline(never)]
+    fn check(&self, opcode: Opcode, forbidden: &RegSet) -> Checked {
+        let (operands, facts) = (self.function.operands(self.inst), opcode.operands());
+        let target = &self.function.target;
+        let is_fixed = opcode.has(FIXED_OPERANDS);
+        let (mut scalars, mut has_agpr) = (0, false);
         for (position, operand) in operands.iter().enumerate() {
-            let Some((operand, reg)) = operand.reg().and_then(|operand| Some((operand, operand.phys()?)))
-            else {
-                continue;
-            };
-            if matches!(reg, Reg::EXEC | Reg::EXEC_LO | Reg::MODE)
-                && operand.is_implicit()
-                && !operand.is_def()
-            {
-                continue;
-            }
-            let (facts, old) = (facts.get(position), old.get(position).and_then(|old| old.reg()));
-            let name = reg.mir_name();
-            if operand.is_def() && forbidden.overlaps(reg) {
-                return match Limits::of(self.function).why_reserved(reg) {
-                    Some(Reason::OverBudget) => {
-                        self.fail(Rule::Budget, format_args!("writes ${name}, which is beyond the budget"))
-                    }
-                    _ => self.fail(Rule::Reserved, format_args!("writes ${name}, which is reserved")),
-                };
-            }
-            match (facts.and_then(|facts| facts.class(target)), old.and_then(RegOperand::phys)) {
-                (_, Some(known)) if known == reg => {}
-                (None, Some(known)) if is_fixed || operand.is_implicit() && !known.overlaps(reg) => {
-                    return self.fail(
-                        Rule::FixedRegister,
-                        format_args!("has ${name} in place of ${}", known.mir_name()),
-                    );
+            let Operand::Reg(operand) = operand else { continue };
+            let AnyReg::Phys(reg) = operand.reg else { continue };
+            if operand.is_def() {
+                if forbidden.overlaps(reg) {
+                    return self.fail_for_writing(reg);
                 }
-                (Some(class), _) if !target.class(class).contains(reg) => {
-                    let why = format_args!(
-                        "has ${name} as operand {position}, which is not in {}",
-                        target.class_name(class)
-                    );
-                    return self.fail(Rule::Class, why);
-                }
-                (Some(_), _) => {}
-                (None, _) => self.check_unconstrained(reg, old)?,
+            } else if operand.is_implicit() && matches!(reg, Reg::EXEC | Reg::EXEC_LO | Reg::MODE) {
+                continue;
+            } else {
+                scalars += usize::from(reg.is_scalar());
             }
-            let tie = facts
-                .and_then(|facts| facts.tied_to)
-                .or(operand.tied_def)
-                .or(old.and_then(|old| old.tied_def).filter(|_| facts.is_none()));
-            if let Some(def) =
-                tie.and_then(|def| operands.get(usize::from(def))?.phys()).filter(|&def| def != reg)
-            {
-                return self.fail(
-                    Rule::Tie,
-                    format_args!("reads ${name} where it must read its result ${}", def.mir_name()),
-                );
+            has_agpr |= reg.is_agpr();
+            if !is_plainly_right(target, facts.get(position), operand, reg, operands) {
+                self.check_operand(position, *operand, reg, is_fixed)?;
             }
-            let is_early = |operand: RegOperand| operand.flags.contains(RegFlags::EARLY_CLOBBER);
-            if opcode == op::INLINEASM && old.is_some_and(is_early) && !is_early(operand) {
-                return self
-                    .fail(Rule::EarlyClobber, format_args!("no longer says that it writes ${name} early"));
-            }
-            scalars += usize::from(reg.is_scalar() && !operand.is_def());
         }
         if scalars > 1 && opcode.is(Encoding::VALU) {
-            self.check_constant_bus(old)?;
+            self.check_constant_bus(self.old_operands())?;
         }
         if opcode.num_defs() > 1 || is_fixed {
             self.check_results_apart()?;
         }
-        if opcode.is(Encoding::DS | Encoding::FLAT | Encoding::MAI) {
+        if has_agpr && opcode.is(ONE_FILE) {
             self.check_files()?;
         }
         if operands.len() > facts.len() + opcode.implicit_uses().len() + opcode.implicit_defs().len()
             && is_indexed(opcode)
         {
-            self.check_indexed_base(old)?;
+            self.check_indexed_base(self.old_operands())?;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn fail_for_writing(&self, reg: Reg) -> Checked {
+        let name = reg.mir_name();
+        match Limits::of(self.function).why_reserved(reg) {
+            Some(Reason::OverBudget) => {
+                self.fail(Rule::Budget, format_args!("writes ${name}, which is beyond the budget"))
+            }
+            _ => self.fail(Rule::Reserved, format_args!("writes ${name}, which is reserved")),
+        }
+    }
+
+    /// Checks the class and the tie of one operand. With `is_fixed`, it must stay in the input's physical register.
+    #[inline(never)]
+    fn check_operand(&self, position: usize, operand: RegOperand, reg: Reg, is_fixed: bool) -> Checked {
+        let (opcode, target) = (self.function.opcode(self.inst), &self.function.target);
+        let facts = opcode.operands().get(position);
+        let old = self.old_operands().get(position).and_then(|old| old.reg());
+        let name = reg.mir_name();
+        match (facts.and_then(|facts| facts.class(target)), old.and_then(RegOperand::phys)) {
+            (_, Some(known)) if known == reg => {}
+            (None, Some(known)) if is_fixed || operand.is_implicit() && !known.overlaps(reg) => {
+                return self.fail(
+                    Rule::FixedRegister,
+                    format_args!("has ${name} in place of ${}", known.mir_name()),
+                );
+            }
+            (Some(class), _) if !target.class(class).contains(reg) => {
+                let class = target.class_name(class);
+                return self.fail(
+                    Rule::Class,
+                    format_args!("has ${name} as operand {position}, which is not in {class}"),
+                );
+            }
+            (Some(_), _) => {}
+            (None, _) => self.check_unconstrained(reg, old)?,
+        }
+        let tie = facts
+            .and_then(|facts| facts.tied_to)
+            .or(operand.tied_def)
+            .or(old.and_then(|old| old.tied_def).filter(|_| facts.is_none()));
+        let result = tie.and_then(|def| self.function.operands(self.inst).get(usize::from(def))?.phys());
+        if let Some(def) = result.filter(|&def| def != reg) {
+            return self.fail(
+                Rule::Tie,
+                format_args!("reads ${name} where it must read its result ${}", def.mir_name()),
+            );
+        }
+        let is_early = |operand: RegOperand| operand.flags.contains(RegFlags::EARLY_CLOBBER);
+        if opcode == op::INLINEASM && old.is_some_and(is_early) && !is_early(operand) {
+            return self
+                .fail(Rule::EarlyClobber, format_args!("no longer says that it writes ${name} early"));
         }
         Ok(())
     }
@@ -188,6 +243,7 @@ impl Instruction<'_> {
         }
     }
 
+    #[inline(never)]
     fn check_results_apart(&self) -> Checked {
         let defs = self
             .function
@@ -206,6 +262,7 @@ impl Instruction<'_> {
     }
 
     /// A vector instruction can read few scalars, so one value must not come in two registers.
+    #[inline(never)]
     fn check_constant_bus(&self, old: &[Operand]) -> Checked {
         let operands = self.function.operands(self.inst);
         let source = |operand: &Operand| {
@@ -238,15 +295,13 @@ impl Instruction<'_> {
     }
 
     /// One bit of the encoding says whether all of these operands are accumulator registers.
+    #[inline(never)]
     fn check_files(&self) -> Checked {
         let (opcode, operands) = (self.function.opcode(self.inst), self.function.operands(self.inst));
         let names: &[OpName] = match opcode.is(Encoding::MAI) {
             true => &[OpName::vdst, OpName::src2],
             false => &[OpName::vdst, OpName::vdata, OpName::data0, OpName::data1],
         };
-        if !operands.iter().any(|operand| operand.phys().is_some_and(Reg::is_agpr)) {
-            return Ok(());
-        }
         let mut regs = names
             .iter()
             .filter_map(|&name| operands.get(opcode.operand_index(name)?)?.phys())
@@ -260,6 +315,7 @@ impl Instruction<'_> {
     }
 
     /// An indexed move finds its element from the register number of its base, so that must lie in the tuple.
+    #[inline(never)]
     fn check_indexed_base(&self, old: &[Operand]) -> Checked {
         let operands = self.function.operands(self.inst);
         let pairs = || old.iter().zip(operands).filter_map(|(old, new)| Some((old.reg()?, new.phys()?)));

@@ -151,9 +151,16 @@ pub enum Logic {
     Compare,
 }
 
+impl Logic {
+    /// Whether each bit of the result depends only on the same bit of each source.
+    pub fn is_bitwise(self) -> bool {
+        matches!(self, Self::Not | Self::And | Self::AndNot | Self::Or | Self::OrNot | Self::Xor)
+    }
+}
+
 /// An opcode with all of its operands that are not registers, and the widths of those that are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Shape(pub u32);
+pub struct Shape(pub u64);
 
 /// One operation. An instruction makes none, one or a few.
 #[derive(Clone, Copy, Debug)]
@@ -235,6 +242,17 @@ pub struct Program {
 }
 
 impl Program {
+    /// An empty program that will hold that of `function`.
+    pub fn with_room_for(function: &Function) -> Self {
+        let count = function.layout.iter().map(|&block| function[block].insts.len()).sum::<usize>();
+        Self {
+            ops: Vec::with_capacity(count + count / 2),
+            spans: Vec::with_capacity(4 * count),
+            blocks: vec![0..0; function.blocks.len()],
+            ..Self::default()
+        }
+    }
+
     /// The indices of the operations of `block`.
     pub fn range(&self, block: Block) -> Range<usize> {
         let range = &self.blocks[block.index()];
@@ -259,6 +277,21 @@ impl Program {
                 .filter_map(RegOperand::phys);
             defs.filter(|reg| reg.is_vector()).map(|reg| (op.inst, reg))
         })
+    }
+
+    /// If the copy `op` sets the active lanes of one register to a constant of one dword: the length and
+    /// the reach of the register, and the constant.
+    pub fn constant_move(&self, op: &Op) -> Option<(u8, Reach, Unit)> {
+        let (&[to], &[from]) = self.operands(op) else { return None };
+        (op.writes == Writes::Active && !from.first.is_storage() && from.len == to.len)
+            .then_some((to.len, to.reach, from.first))
+    }
+
+    /// The results and the sources of `op`.
+    #[inline(always)]
+    pub fn operands(&self, op: &Op) -> (&[Span], &[Span]) {
+        let (first, defs) = (op.first_span as usize, usize::from(op.defs));
+        self.spans[first..first + defs + usize::from(op.uses)].split_at(defs)
     }
 
     /// The results of `op`.

@@ -1,8 +1,11 @@
 //! Numbers for everything that can hold a value, shared by the two functions.
 
-use crate::ir::{EntityRef, Function, Inst, Slot, VReg};
+use super::program::{Reach, Span};
+use crate::ir::{EntityRef, Function, Inst, Slot, VReg, VRegData};
 use amdgpu_regs::{File, Reg, SubReg};
 use rustc_hash::FxHashMap;
+use std::cell::Cell;
+use std::ops::Range;
 
 /// A dword (a half, in functions with 16-bit registers) of a register or a spill slot, or a value
 /// that lives nowhere.
@@ -113,13 +116,18 @@ pub enum Memory {
 pub struct Units {
     /// How far a count of halves is shifted right to count units.
     shift: u32,
-    vreg_starts: Vec<u32>,
+    /// The union of the bits of all counts of halves that were asked for.
+    widths: Cell<u16>,
+    /// The units of each virtual register.
+    vregs: Vec<Span>,
+    virtual_units: Range<u32>,
     count: u32,
     memory: FxHashMap<Memory, Unit>,
-    vector_vregs: Vec<bool>,
     constants: FxHashMap<Constant, Unit>,
-    /// The constants by their first unit.
-    values: FxHashMap<Unit, Constant>,
+    /// The constants that have units of their own, in the order of those.
+    values: Vec<Constant>,
+    /// The constant that a register holds on entry.
+    identified: Option<Constant>,
 }
 
 /// Each file's first half, and the total.
@@ -134,29 +142,32 @@ const FILE_STARTS: [u32; File::ALL.len() + 1] = {
 };
 
 impl Units {
-    /// Numbers the registers of `before`, by halves or by dwords.
+    /// Numbers the registers of `before` by dwords, or by halves if asked to or if one of them is a half.
     pub fn new(before: &Function, halves: bool) -> Self {
         let shift = u32::from(!halves);
-        let mut count = FILE_STARTS[File::ALL.len()] >> shift;
-        let mut vreg_starts = Vec::with_capacity(before.vregs.len() + 1);
-        for vreg in before.vregs.values() {
-            vreg_starts.push(count);
-            let halves = vreg.class.map_or(0, |class| before.target.class(class).halves());
-            count += u32::from(halves).div_ceil(1 << shift);
-        }
-        vreg_starts.push(count);
-        let is_vector = |vreg: &crate::ir::VRegData| {
-            vreg.class.is_some_and(|class| !before.target.class(class).is_sgpr())
+        let start = FILE_STARTS[File::ALL.len()] >> shift;
+        let (mut count, mut widths) = (start, 0);
+        let number = |vreg: &VRegData| {
+            let class = vreg.class.map(|class| before.target.class(class));
+            let (width, is_vector) = class.map_or((0, false), |class| (class.halves(), !class.is_sgpr()));
+            let (first, len) = (Unit(count), (u32::from(width) + shift) >> shift);
+            (count, widths) = (count + len, widths | width);
+            Span { first, len: len as u8, reach: if is_vector { Reach::Active } else { Reach::Scalar } }
         };
-        let vector_vregs = before.vregs.values().map(is_vector).collect();
+        let vregs = before.vregs.values().map(number).collect();
+        if !halves && widths % 2 == 1 {
+            return Self::new(before, true);
+        }
         Self {
             shift,
-            vreg_starts,
-            vector_vregs,
+            widths: Cell::new(widths),
+            vregs,
+            virtual_units: start..count,
             count,
             memory: FxHashMap::default(),
             constants: FxHashMap::default(),
-            values: FxHashMap::default(),
+            values: Vec::new(),
+            identified: None,
         }
     }
 
@@ -167,7 +178,7 @@ impl Units {
 
     /// How many of them, from the first, are physical registers.
     pub fn physical_count(&self) -> usize {
-        self.vreg_starts[0] as usize
+        self.virtual_units.start as usize
     }
 
     /// The bytes in a unit.
@@ -178,13 +189,27 @@ impl Units {
     /// How many units make `halves` halves.
     #[inline]
     pub fn in_halves(&self, halves: u16) -> u8 {
+        self.widths.set(self.widths.get() | halves);
         ((u32::from(halves) + self.shift) >> self.shift) as u8
+    }
+
+    /// Whether a 16-bit register has been met. If a unit is a dword, it was taken for a whole one.
+    pub fn has_counted_a_half(&self) -> bool {
+        self.widths.get() % 2 == 1
     }
 
     /// The first unit of `reg`.
     #[inline]
     pub fn of_reg(&self, reg: Reg) -> Unit {
         Unit((FILE_STARTS[reg.file() as usize] + u32::from(reg.first_half())) >> self.shift)
+    }
+
+    /// The first unit of `reg` and the number of its units; `None` if it reaches beyond its file.
+    #[inline(always)]
+    pub fn of_real_reg(&self, reg: Reg) -> Option<(Unit, u8)> {
+        let file = reg.file() as usize;
+        let end = FILE_STARTS[file] + u32::from(reg.first_half()) + u32::from(reg.halves());
+        (end <= FILE_STARTS[file + 1]).then(|| (self.of_reg(reg), self.in_halves(reg.halves())))
     }
 
     /// Every unit of `reg`.
@@ -195,13 +220,25 @@ impl Units {
 
     /// The first unit of a part of `vreg`, the number of units, and whether they have a value for each
     /// lane; `None` if it has no such part.
-    #[inline]
+    #[inline(always)]
     pub fn of_vreg(&self, vreg: VReg, sub: SubReg) -> Option<(Unit, u8, bool)> {
-        let (start, end) = (*self.vreg_starts.get(vreg.index())?, *self.vreg_starts.get(vreg.index() + 1)?);
-        let first = start + (u32::from(sub.first_half()) >> self.shift);
-        let len = if sub.is_whole() { (end - start) as u8 } else { self.in_halves(sub.halves()) };
-        (len > 0 && first + u32::from(len) <= end)
-            .then(|| (Unit(first), len, self.vector_vregs[vreg.index()]))
+        let whole = self.vregs.get(vreg.index())?;
+        let (mut first, mut len) = (whole.first, whole.len);
+        if !sub.is_whole() {
+            let skipped = u32::from(sub.first_half()) >> self.shift;
+            (first, len) = (first.plus(skipped), self.in_halves(sub.halves()));
+            if skipped + u32::from(len) > whole.len.into() {
+                return None;
+            }
+        }
+        if len == 0 { None } else { Some((first, len, whole.reach == Reach::Active)) }
+    }
+
+    /// The index of the virtual register that `unit` is a part of.
+    fn vreg_of(&self, unit: Unit) -> Option<usize> {
+        self.virtual_units
+            .contains(&unit.0)
+            .then(|| self.vregs.partition_point(|vreg| vreg.first.0 <= unit.0) - 1)
     }
 
     /// The unit of `memory`. For SCC it is the first of a dword's.
@@ -215,10 +252,11 @@ impl Units {
 
     /// The first unit of `constant`.
     pub fn of_constant(&mut self, constant: Constant) -> Unit {
-        let next = Unit(CONSTANT + 2 * self.constants.len() as u32);
-        let unit = *self.constants.entry(constant).or_insert(next);
-        self.values.insert(unit, constant);
-        unit
+        let next = Unit(CONSTANT + 2 * self.values.len() as u32);
+        *self.constants.entry(constant).or_insert_with(|| {
+            self.values.push(constant);
+            next
+        })
     }
 
     /// If `unit` is a part of a constant, which in a frame at 0 may be an address: that part of what `change` makes of it, if
@@ -229,19 +267,26 @@ impl Units {
         change: impl FnOnce(Constant) -> Option<Constant>,
     ) -> Option<Unit> {
         let part = unit.0 & (1 - self.shift);
-        let changed = change(*self.values.get(&Unit(unit.0 - part))?)?;
+        let changed = change(self.constant(Unit(unit.0 - part))?)?;
         Some(self.constants.get(&changed)?.plus(part))
+    }
+
+    /// The constant whose first unit is `unit`.
+    fn constant(&self, unit: Unit) -> Option<Constant> {
+        let known = self.values.get(unit.0.checked_sub(CONSTANT)? as usize / 2).copied();
+        known.or(self.identified.filter(|constant| self.constants.get(constant) == Some(&unit)))
     }
 
     /// Says that `constant` is what `reg` holds on entry.
     pub fn identify(&mut self, constant: Constant, reg: Reg) {
         self.constants.insert(constant, self.of_reg(reg).at_entry());
+        self.identified = Some(constant);
     }
 
     /// Whether `unit`, which is the input's, has a value for each lane.
     pub fn is_vector(&self, unit: Unit) -> bool {
-        if self.is_virtual(unit) {
-            return self.vector_vregs[self.vreg_starts.partition_point(|&start| start <= unit.0) - 1];
+        if let Some(index) = self.vreg_of(unit) {
+            return self.vregs[index].is_vector();
         }
         self.reg(unit.entry_of().unwrap_or(unit)).is_some_and(Reg::is_vector)
     }
@@ -249,17 +294,12 @@ impl Units {
     /// The physical register that `unit` is.
     #[inline]
     pub fn reg(&self, unit: Unit) -> Option<Reg> {
-        if unit.0 >= self.vreg_starts[0] {
+        if unit.0 >= self.virtual_units.start {
             return None;
         }
         let half = unit.0 << self.shift;
         let file = File::ALL.into_iter().rfind(|&file| FILE_STARTS[file as usize] <= half)?;
         Some(Reg::from_halves(file, (half - FILE_STARTS[file as usize]) as u16, 1 << self.shift))
-    }
-
-    /// Whether `unit` is a part of a virtual register.
-    pub fn is_virtual(&self, unit: Unit) -> bool {
-        (self.vreg_starts[0]..self.vreg_starts[self.vreg_starts.len() - 1]).contains(&unit.0)
     }
 
     /// `unit` as MIR would spell it.
@@ -270,11 +310,10 @@ impl Units {
         if let Some(unit) = unit.entry_of() {
             return format!("the caller's {}", self.name(unit));
         }
-        if self.is_virtual(unit) {
-            let index = self.vreg_starts.partition_point(|&start| start <= unit.0) - 1;
-            let (start, end) = (self.vreg_starts[index], self.vreg_starts[index + 1]);
-            let part = SubReg::from_halves(((unit.0 - start) << self.shift) as u16, 1 << self.shift);
-            return if end - start == 1 { format!("%{index}") } else { format!("%{index}.{part}") };
+        if let Some(index) = self.vreg_of(unit) {
+            let whole = self.vregs[index];
+            let part = SubReg::from_halves(((unit.0 - whole.first.0) << self.shift) as u16, 1 << self.shift);
+            return if whole.len == 1 { format!("%{index}") } else { format!("%{index}.{part}") };
         }
         if let Some((Memory::Slot(slot, _, offset), _)) =
             self.memory.iter().find(|&(_, &known)| known == unit)

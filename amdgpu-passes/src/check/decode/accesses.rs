@@ -12,8 +12,11 @@ use amdgpu_opcodes::{BufferAddressing, Encoding, Flags, OpName, Opcode, ScratchA
 use amdgpu_regs::Reg;
 use smallvec::SmallVec;
 
-/// The operands that say where a scratch access goes.
-pub const ADDRESS_FIELDS: [OpName; 4] = [OpName::vaddr, OpName::saddr, OpName::soffset, OpName::offset];
+/// Whether the operand at `position` of a scratch access says where it goes.
+pub fn is_address_field(opcode: Opcode, position: usize) -> bool {
+    let name = opcode.operands().get(position).and_then(|facts| facts.name);
+    matches!(name, Some(OpName::vaddr | OpName::saddr | OpName::soffset | OpName::offset))
+}
 
 /// If `inst` reaches scratch memory by a plain address: one opcode for all its ways of addressing.
 #[inline]
@@ -36,7 +39,9 @@ pub fn claimed_spill_slot(function: &Function, inst: Inst) -> Option<Slot> {
     if !function.opcode(inst).is(Encoding::FLAT_SCRATCH | Encoding::MUBUF) {
         return None;
     }
-    let (_, rest) = function.text.get(function[inst].memory).split_once("%stack.")?;
+    let memory = function.text.get(function[inst].memory);
+    let rest =
+        memchr::memchr_iter(b'%', memory.as_bytes()).find_map(|at| memory[at..].strip_prefix("%stack."))?;
     let number: u32 = rest.split(|next: char| !next.is_ascii_digit()).next()?.parse().ok()?;
     let slot = Slot::new(number.min(u32::MAX - 1) as usize);
     (function.frame.objects.get(slot)?.kind == SlotKind::Spill).then_some(slot)

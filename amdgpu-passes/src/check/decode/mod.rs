@@ -6,140 +6,64 @@
 
 mod accesses;
 mod compute;
+mod draft;
 mod masks;
 mod moves;
+mod names;
 mod opcodes;
+mod shapes;
+mod twins;
 mod windows;
 
+pub use names::{Detail, Names};
 pub use opcodes::{is_indexed, is_move};
+pub use twins::Twins;
 
 use super::frame::{Evaluator, Layout};
 use super::program::{Kind, Logic, Op, Program, Reach, Shape, Side, Span, Writes};
-use super::units::{Unit, Units};
-use super::verdict::{Checked, Failure, Rule, unmatched, wrong};
-use crate::ir::{AnyReg, Block, EntityRef, Function, Inst, Operand, RegFlags, RegOperand};
-use amdgpu_opcodes::{Encoding, Flags, Opcode, op};
+use super::units::Unit;
+use super::verdict::{Checked, Failure, Rule, in_input, unmatched, wrong};
+use crate::ir::{AnyReg, Block, EntityRef, Function, Inst, RegFlags, RegOperand};
+use amdgpu_opcodes::{Encoding, Flags, op};
 use amdgpu_regs::{File, Reg, SubReg};
-use opcodes::Meaning;
-use rustc_hash::FxHashMap;
 
-/// The numbers that the two functions must agree on.
-pub struct Names<'a> {
-    /// The units.
-    pub units: Units,
-    shapes: FxHashMap<Box<[u64]>, Shape>,
-    texts: FxHashMap<&'a str, u64>,
-    /// For each opcode, its position in `meanings`, counted from 1; 0 until it is met.
-    meaning_ranks: Vec<u16>,
-    meanings: Vec<Meaning>,
-    /// The opcodes and positions at which frame lowering has replaced a frame index.
-    address_sources: Vec<(Opcode, usize)>,
-    /// Whether the input has its spill code already, which then counts as its own.
-    is_input_framed: bool,
-    /// Whether an instruction writes MODE. If none does, reading it needs no proof.
-    mode_changes: bool,
-    /// The lowest id that an instruction which a pass has added can have.
-    pub first_added: usize,
+/// The operations of both functions.
+pub struct Programs<'a> {
+    /// The input's.
+    pub before: Program,
+    /// The allocated function's.
+    pub after: Program,
+    /// The instructions that were decoded together.
+    pub twins: Twins<'a>,
 }
 
-impl Names<'_> {
-    /// Starts with the numbering `units`. There is a `layout` if only the other function has a frame.
-    pub fn new(units: Units, before: &Function, layout: Option<&Layout>, mode_changes: bool) -> Self {
-        let mut address_sources = Vec::new();
-        for inst in before.all_insts().take_while(|_| layout.is_some() && !before.frame.objects.is_empty()) {
-            let slots = before
-                .operands(inst)
-                .iter()
-                .enumerate()
-                .filter(|(_, operand)| matches!(operand, Operand::Slot(_)));
-            address_sources.extend(slots.map(|(position, _)| (before.opcode(inst), position)));
-        }
-        address_sources.sort_unstable();
-        address_sources.dedup();
-        let meaning_ranks = vec![0; Opcode::COUNT];
-        let (shapes, texts, meanings) = Default::default();
-        Self {
-            units,
-            shapes,
-            texts,
-            meaning_ranks,
-            meanings,
-            address_sources,
-            mode_changes,
-            first_added: 0,
-            is_input_framed: super::frame::has_frame(before),
-        }
-    }
-
-    #[inline]
-    fn meaning(&mut self, opcode: Opcode) -> Meaning {
-        if self.meaning_ranks[opcode.index()] == 0 {
-            self.meanings.push(Meaning::of(opcode));
-            self.meaning_ranks[opcode.index()] = self.meanings.len() as u16;
-        }
-        self.meanings[usize::from(self.meaning_ranks[opcode.index()]) - 1]
-    }
-
-    #[inline]
-    fn has_address_source(&self, opcode: Opcode) -> bool {
-        self.address_sources.binary_search_by_key(&opcode, |source| source.0).is_ok()
-    }
-
-    /// A number above that of every shape.
-    pub fn shape_count(&self) -> u32 {
-        self.shapes.len() as u32 + 1
-    }
-}
-
-/// The operations of `function`, which is the `side` one.
+/// Decodes both functions. The outcome is of no use if `names` then [lacks detail](Names::missing_detail).
 pub fn decode<'a>(
-    function: &'a Function,
-    side: Side,
+    before: &'a Function,
+    after: &'a Function,
     layout: Option<&Layout>,
     names: &mut Names<'a>,
-) -> Checked<Program> {
-    let count = function.layout.iter().map(|&block| function[block].insts.len()).sum::<usize>();
-    let program = Program {
-        ops: Vec::with_capacity(count + count / 4),
-        spans: Vec::with_capacity(4 * count),
-        blocks: vec![0..0; function.blocks.len()],
-        ..Program::default()
-    };
-    let is_framed = side == Side::After && layout.is_some();
-    let uses_stack = function.frame.stack_size > 0
-        || function.frame.has_calls
-        || function.frame.frame_address_taken
-        || !function.frame.objects.is_empty();
-    let mut decoder = Decoder {
-        layout,
-        evaluator: layout.filter(|_| is_framed && uses_stack).map(|layout| Evaluator::new(function, layout)),
-        is_setting_up: false,
-        function,
-        side,
-        names,
-        program,
-        inst: Inst::new(0),
-        writes: Writes::Active,
-        slot_ranks: compute::slot_ranks(function),
-        tokens: Vec::new(),
-        sources: Vec::new(),
-    };
-    for &block in &function.layout {
-        let start = decoder.program.ops.len() as u32;
-        let is_entry = is_framed && block == function.layout[0];
-        decoder.is_setting_up = is_entry && function.attributes.calling_conv.is_entry();
-        decoder.writes =
-            if is_entry && function.info.is_whole_wave_function { Writes::Callers } else { Writes::Active };
-        decoder.block(block)?;
-        decoder.program.blocks[block.index()] = start..decoder.program.ops.len() as u32;
-    }
-    Ok(decoder.program)
+) -> Checked<Programs<'a>> {
+    let mut twins = Twins::new(after, names.first_added);
+    let old =
+        Decoder::new(before, Side::Before, layout, names, &mut twins).run(Program::with_room_for(before));
+    let old = old.map_err(|failure| in_input(*failure, after))?;
+    let mut new = std::mem::take(&mut twins.program);
+    new.written = twins.written;
+    let new = Decoder { input_ops: &old.ops, ..Decoder::new(after, Side::After, layout, names, &mut twins) }
+        .run(new)?;
+    Ok(Programs { before: old, after: new, twins })
 }
+
+const ENDS_LIFE: RegFlags = RegFlags::KILLED.union(RegFlags::DEAD);
 
 struct Decoder<'a, 'n> {
     function: &'a Function,
     side: Side,
     names: &'n mut Names<'a>,
+    twins: &'n mut Twins<'a>,
+    /// The input's operations, once they are made.
+    input_ops: &'n [Op],
     /// The frame of the allocated function, if the input has none yet.
     layout: Option<&'n Layout>,
     evaluator: Option<Evaluator<'n>>,
@@ -151,28 +75,94 @@ struct Decoder<'a, 'n> {
     /// The lanes in which vector instructions run here.
     writes: Writes,
     slot_ranks: Vec<u64>,
-    tokens: Vec<u64>,
-    sources: Vec<Span>,
 }
 
-impl Decoder<'_, '_> {
-    fn block(&mut self, block: Block) -> Checked {
-        if let Some(evaluator) = &mut self.evaluator {
-            evaluator.enter(block);
+impl<'a, 'n> Decoder<'a, 'n> {
+    fn new(
+        function: &'a Function,
+        side: Side,
+        layout: Option<&'n Layout>,
+        names: &'n mut Names<'a>,
+        twins: &'n mut Twins<'a>,
+    ) -> Self {
+        let evaluated = layout.filter(|layout| side == Side::After && layout.is_used);
+        Self {
+            function,
+            side,
+            names,
+            twins,
+            input_ops: &[],
+            layout,
+            evaluator: evaluated.map(|layout| Evaluator::new(function, layout)),
+            is_setting_up: false,
+            program: Program::default(),
+            inst: Inst::new(0),
+            writes: Writes::Active,
+            slot_ranks: draft::slot_ranks(function),
         }
+    }
+
+    /// Appends the function's operations to `program`.
+    fn run(mut self, program: Program) -> Checked<Program> {
+        let (function, is_framed) = (self.function, self.side == Side::After && self.layout.is_some());
+        self.program = program;
+        for &block in &function.layout {
+            if self.names.missing_detail().is_some() {
+                break;
+            }
+            let start = self.program.ops.len() as u32;
+            let is_entry = is_framed && block == function.layout[0];
+            self.is_setting_up = is_entry && function.attributes.calling_conv.is_entry();
+            self.writes = if is_entry && function.info.is_whole_wave_function {
+                Writes::Callers
+            } else {
+                Writes::Active
+            };
+            match self.side {
+                Side::Before => self.input_block(block)?,
+                Side::After => self.allocated_block(block)?,
+            }
+            self.program.blocks[block.index()] = start..self.program.ops.len() as u32;
+        }
+        Ok(self.program)
+    }
+
+    #[inline(never)]
+    fn input_block(&mut self, block: Block) -> Checked {
         let mut rest = &self.function[block].insts[..];
         while let Some(&inst) = rest.first() {
             self.inst = inst;
+            let opcode = self.function.opcode(inst);
+            let meaning = self.names.meaning(opcode);
+            let has_twin = meaning.is_ordinary && self.decode_with_twin(opcode, &meaning)?;
+            rest = &rest[if has_twin { 1 } else { self.instruction(rest)? }..];
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn allocated_block(&mut self, block: Block) -> Checked {
+        if let Some(evaluator) = &mut self.evaluator {
+            evaluator.enter(block);
+        }
+        let function = self.function;
+        let mut rest = &function[block].insts[..];
+        while let Some(&inst) = rest.first() {
+            self.inst = inst;
             let first = self.program.ops.len();
-            let (taken, after) = rest.split_at(self.instruction(rest)?);
-            if let Some(fact) = self
-                .evaluator
-                .as_mut()
-                .and_then(|evaluator| taken.iter().fold(None, |_, &inst| evaluator.step(inst)))
+            if self.is_setting_up {
+                let opcode = function.opcode(inst);
+                self.is_setting_up =
+                    opcode.is(Encoding::SALU | Encoding::SMRD) || opcode == op::CFI_INSTRUCTION;
+            }
+            let twin = self.take_twin();
+            let (taken, after) = rest.split_at(if twin.is_some() { 1 } else { self.instruction(rest)? });
+            if let Some(evaluator) = &mut self.evaluator
+                && let Some(fact) = taken.iter().fold(None, |_, &inst| evaluator.step(inst))
             {
                 self.note(fact, first);
             }
-            if self.side == Side::After && taken.len() == 1 {
+            if twin.unwrap_or(taken.len() == 1) {
                 self.ends_of_lives(block)
             }
             rest = after;
@@ -190,13 +180,10 @@ impl Decoder<'_, '_> {
     }
 
     /// Later passes reuse a register that is marked as killed or dead, so its value counts as lost.
-    #[inline]
+    #[inline(never)]
     fn ends_of_lives(&mut self, block: Block) {
         let (function, inst) = (self.function, self.inst);
-        for operand in function
-            .reg_operands(inst)
-            .filter(|operand| operand.flags.intersects(RegFlags::KILLED | RegFlags::DEAD))
-        {
+        for operand in function.reg_operands(inst).filter(|operand| operand.flags.intersects(ENDS_LIFE)) {
             let is_allocatable =
                 |reg: &Reg| reg.file() != File::Special || Reg::VCC.contains(*reg) || *reg == Reg::SCC;
             let Some(reg) = operand.phys().filter(is_allocatable) else { continue };
@@ -210,10 +197,13 @@ impl Decoder<'_, '_> {
                 defs.any(|def| def.phys().is_some_and(|def| def.overlaps(part)))
             };
             if reg.end() <= reg.file().capacity() && !function.opcode(inst).has(Flags::RETURN) {
-                let parts = reg.each_dword().map(|dword| if reg.is_half() { reg } else { dword });
-                let ended: moves::Parts =
-                    parts.filter(|&part| !defines(part)).map(|part| self.physical(part)).collect();
-                self.emit(Kind::EndOfLife, &ended, &[]);
+                let first_span = self.program.spans.len();
+                for part in reg.each_dword().map(|dword| if reg.is_half() { reg } else { dword }) {
+                    if !defines(part) {
+                        self.program.spans.push(self.physical(part));
+                    }
+                }
+                self.finish(Kind::EndOfLife, first_span, self.program.spans.len() - first_span, 0);
             }
         }
     }
@@ -226,12 +216,12 @@ impl Decoder<'_, '_> {
     }
 
     /// Decodes the first of `insts`, and any that only make sense with it. Returns how many it took.
+    #[inline(never)]
     fn instruction(&mut self, insts: &[Inst]) -> Checked<usize> {
         let function = self.function;
         let (opcode, operands) = (function.opcode(self.inst), function.operands(self.inst));
-        let meaning = self.names.meaning(opcode);
-        self.is_setting_up &= opcode.is(Encoding::SALU | Encoding::SMRD) || opcode == op::CFI_INSTRUCTION;
         match opcode {
+            _ if self.names.meaning(opcode).is_ordinary => self.compute(opcode, operands)?,
             op::KILL | op::BUNDLE | op::CFI_INSTRUCTION | op::S_BRANCH => {}
             _ if opcode.is_debug() => {}
             op::IMPLICIT_DEF => {
@@ -251,9 +241,6 @@ impl Decoder<'_, '_> {
                     self.copy(def, Span { first: exec.first.at_entry(), ..exec });
                 }
             }
-            _ if meaning.is_ordinary && !self.names.has_address_source(opcode) => {
-                self.compute(opcode, operands)?
-            }
             _ if self.layout.is_some() && self.frame_code(insts)? => {}
             _ if self.xor_swap(insts)? => return Ok(3),
             _ if self.moves(opcode, operands)? || self.mask_update(opcode, operands)? => {}
@@ -262,15 +249,17 @@ impl Decoder<'_, '_> {
         Ok(1)
     }
 
+    #[inline]
     fn emit(&mut self, kind: Kind, defs: &[Span], uses: &[Span]) -> &mut Op {
         let first_span = self.program.spans.len();
-        self.program.spans.extend_from_slice(defs);
-        self.program.spans.extend_from_slice(uses);
-        self.finish(kind, first_span, defs.len())
+        defs.iter().for_each(|&span| self.program.spans.push(span));
+        uses.iter().for_each(|&span| self.program.spans.push(span));
+        self.finish(kind, first_span, defs.len(), uses.len())
     }
 
     /// Makes an operation of the spans from `first_span` on.
-    fn finish(&mut self, kind: Kind, first_span: usize, defs: usize) -> &mut Op {
+    #[inline(always)]
+    fn finish(&mut self, kind: Kind, first_span: usize, defs: usize, uses: usize) -> &mut Op {
         let index = self.program.ops.len();
         self.program.ops.push(Op {
             kind,
@@ -281,7 +270,7 @@ impl Decoder<'_, '_> {
             equals: Unit::ANY,
             first_span: first_span as u32,
             defs: defs as u16,
-            uses: (self.program.spans.len() - first_span - defs) as u16,
+            uses: uses as u16,
         });
         &mut self.program.ops[index]
     }
@@ -295,11 +284,9 @@ impl Decoder<'_, '_> {
     }
 
     /// The units that `operand` names.
-    #[inline(always)]
+    #[inline]
     fn span(&self, operand: RegOperand) -> Checked<Span> {
         match operand.reg {
-            AnyReg::Phys(Reg::SRC_SCC) => Ok(self.physical(Reg::SCC)),
-            AnyReg::Phys(reg) if reg.end() <= reg.file().capacity() => Ok(self.physical(reg)),
             AnyReg::Virt(vreg) if self.side == Side::Before => {
                 match self.names.units.of_vreg(vreg, operand.sub) {
                     Some((first, len, true)) => Ok(Span { first, len, reach: Reach::Active }),
@@ -309,8 +296,10 @@ impl Decoder<'_, '_> {
                     }
                 }
             }
-            AnyReg::None => Ok(Span { first: Unit::ANY, len: 0, reach: Reach::Nothing }),
+            AnyReg::Phys(Reg::SRC_SCC) => Ok(self.physical(Reg::SCC)),
+            AnyReg::Phys(reg) if self.names.units.of_real_reg(reg).is_some() => Ok(self.physical(reg)),
             AnyReg::Phys(_) => Err(self.refuse("names no real register")),
+            AnyReg::None => Ok(Span { first: Unit::ANY, len: 0, reach: Reach::Nothing }),
             AnyReg::Virt(_) => Err(self.refuse("still has a virtual register")),
         }
     }
@@ -323,17 +312,21 @@ impl Decoder<'_, '_> {
     /// The units that `operand` writes.
     #[inline]
     fn result(&mut self, operand: RegOperand) -> Checked<Span> {
-        let span = self.span(operand)?;
-        match operand.phys() {
-            Some(reg) if reg.file() == File::Special && Reg::SGPR_NULL64.contains(reg) => {
-                Ok(Span { len: 0, ..span })
+        Ok(self.written(operand, self.span(operand)?))
+    }
+
+    /// Notes that `operand`, which names `span`, is written. Returns the units that change.
+    #[inline(always)]
+    fn written(&mut self, operand: RegOperand, span: Span) -> Span {
+        let Some(reg) = operand.phys() else { return span };
+        if reg.file() == File::Special {
+            self.names.seen_mode_change |= reg == Reg::MODE;
+            if Reg::SGPR_NULL64.contains(reg) {
+                return Span { len: 0, ..span };
             }
-            Some(reg) => {
-                self.program.written.insert(reg);
-                Ok(span)
-            }
-            None => Ok(span),
         }
+        self.program.written.insert(reg);
+        span
     }
 
     /// The units that `operand` reads.

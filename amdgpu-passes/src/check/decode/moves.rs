@@ -2,7 +2,7 @@
 
 use super::Decoder;
 use super::opcodes::is_move;
-use crate::check::program::{Kind, Logic, Reach, Side, Span, Switch, Writes};
+use crate::check::program::{Kind, Logic, Op, Reach, Side, Span, Switch, Writes};
 use crate::check::units::{Base, Constant, Memory, Unit};
 use crate::check::verdict::{Checked, Rule, wrong};
 use crate::ir::{EntityRef, Inst, Operand, RegOperand, Slot, SlotKind};
@@ -11,7 +11,7 @@ use amdgpu_regs::Reg;
 use smallvec::SmallVec;
 
 /// One span for each unit of an operand.
-pub type Parts = SmallVec<[Span; 8]>;
+type Parts = SmallVec<[Span; 8]>;
 
 impl Decoder<'_, '_> {
     /// Decodes the instruction if it only moves values.
@@ -142,8 +142,7 @@ impl Decoder<'_, '_> {
                 }
             }
             Operand::Imm(value) => {
-                let parts = self.constant(value, to.len);
-                self.emit(Kind::Copy, &[to], &parts).logic = match value {
+                self.set_constant(to, value).logic = match value {
                     0 => Logic::Zero,
                     -1 => Logic::Ones,
                     _ => Logic::Unknown,
@@ -175,12 +174,16 @@ impl Decoder<'_, '_> {
         index
     }
 
-    /// The first `len` units of `value`.
-    pub(super) fn constant(&mut self, value: i64, len: u8) -> Parts {
-        let dwords = u32::from(len.div_ceil(self.names.units.in_halves(2)));
-        (0..dwords)
-            .map(|index| self.constant_span(Constant::number((value >> (32 * index).min(63)) as i32)))
-            .collect()
+    /// Sets `to` to `value`.
+    pub(super) fn set_constant(&mut self, to: Span, value: i64) -> &mut Op {
+        let first_span = self.program.spans.len();
+        self.program.spans.push(to);
+        let dwords = (u32::from(to.len) * self.names.units.bytes()).div_ceil(4);
+        for index in 0..dwords {
+            let span = self.constant_span(Constant::number((value >> (32 * index).min(63)) as i32));
+            self.program.spans.push(span);
+        }
+        self.finish(Kind::Copy, first_span, 1, dwords as usize)
     }
 
     fn spill(&mut self, spill: Spill, data: RegOperand, slot: Slot, offset: i64) -> Checked {

@@ -26,16 +26,22 @@ pub struct Meaning {
     pub effect: Effect,
     /// What it does to a lane mask.
     pub logic: Logic,
-    /// Whether it is a vector computation that no special case applies to.
+    /// Whether it is a computation that no special case applies to.
     pub is_ordinary: bool,
+    /// Whether the input has a frame index in such an instruction.
+    pub takes_addresses: bool,
+    /// Whether the opcode says that a result is written early.
+    pub clobbers_early: bool,
     /// Whether a result can depend on which lanes run.
     pub has_scalar_result: bool,
+    /// The lanes in which its vector sources are read. An opcode that is not ordinary may make an exception.
+    pub common_reach: Reach,
     cross_lane: CrossLane,
 }
 
 impl Meaning {
-    /// The meaning of `opcode`.
-    pub fn of(opcode: Opcode) -> Self {
+    /// The meaning of `opcode`. With `has_stack`, a buffer access may be one to the stack.
+    pub fn of(opcode: Opcode, takes_addresses: bool, has_stack: bool) -> Self {
         let canonical = canonical(opcode);
         let cross_lane = cross_lane(canonical);
         let logic = logic(canonical);
@@ -53,19 +59,38 @@ impl Meaning {
         } else {
             Effect::Pure
         };
-        let is_special = ["V_MOV_", "V_PK_MOV", "V_SWAP_", "V_XOR_B", "V_CMPX_"]
-            .iter()
-            .any(|start| opcode.name().starts_with(start));
-        let is_ordinary = opcode.is(Encoding::VALU)
-            && !opcode.is(Encoding::SPILL)
-            && opcode.name().starts_with("V_")
-            && !is_move(opcode)
-            && !is_special;
+        let is_ordinary = !(takes_addresses
+            || cross_lane == CrossLane::FirstSource
+            || has_stack && opcode.is(Encoding::MUBUF)
+            || is_special(opcode));
+        let clobbers_early =
+            opcode.operands().iter().take(opcode.num_defs()).any(|facts| facts.early_clobber);
         let has_scalar_result = logic == Logic::Compare
             || !opcode.is(Encoding::VALU)
             || !opcode.implicit_defs().is_empty()
             || opcode.name().starts_with("V_S_");
-        Self { canonical, effect, logic, is_ordinary, has_scalar_result, cross_lane }
+        let common_reach = match cross_lane {
+            CrossLane::All => Reach::Wave,
+            CrossLane::Quads => Reach::Quad,
+            CrossLane::None | CrossLane::Active | CrossLane::FirstSource => Reach::Active,
+        };
+        Self {
+            canonical,
+            effect,
+            logic,
+            is_ordinary,
+            takes_addresses,
+            clobbers_early,
+            has_scalar_result,
+            common_reach,
+            cross_lane,
+        }
+    }
+
+    /// Whether its sources are lane masks.
+    #[inline]
+    pub fn reads_masks(&self) -> bool {
+        !matches!(self.logic, Logic::Unknown | Logic::Compare)
     }
 
     /// Takes in what the instruction's `operands` say: these permutations fetch inactive lanes only on request.
@@ -79,7 +104,7 @@ impl Meaning {
                 | op::V_PERMLANEX16_VAR_B32_e64
         );
         if has_request_bit && operands.get(1) == Some(&Operand::Imm(0)) {
-            self.cross_lane = CrossLane::Active;
+            (self.cross_lane, self.common_reach) = (CrossLane::Active, Reach::Active);
         }
     }
 
@@ -89,20 +114,42 @@ impl Meaning {
         let is = |name| self.canonical.operands().get(position).is_some_and(|facts| facts.name == Some(name));
         match self.cross_lane {
             CrossLane::None if self.canonical == op::V_SET_INACTIVE_B32 && is(OpName::src0) => Reach::Natural,
-            CrossLane::None | CrossLane::Active => Reach::Active,
             CrossLane::FirstSource if is(OpName::src0) => Reach::Wave,
-            CrossLane::FirstSource => Reach::Active,
-            CrossLane::All => Reach::Wave,
-            CrossLane::Quads => Reach::Quad,
+            _ => self.common_reach,
         }
+    }
+}
+
+/// Whether `opcode` may be decoded as more than one plain computation.
+fn is_special(opcode: Opcode) -> bool {
+    let name = opcode.name();
+    if opcode.has(Flags::CALL | Flags::RETURN) || opcode.is(Encoding::SPILL) || is_move(opcode) {
+        true
+    } else if opcode.is(Encoding::VALU) {
+        let starts = ["V_MOV_", "V_PK_MOV", "V_SWAP_", "V_XOR_B", "V_CMPX_", "V_SET_INACTIVE", "V_PERMLANE"];
+        !name.starts_with("V_") || starts.iter().any(|start| name.starts_with(start))
+    } else if opcode.is(Encoding::SALU) {
+        let starts = ["S_XOR_", "S_NOT_", "S_SETREG", "S_GETREG", "S_ADDC_", "S_BRANCH"];
+        !name.starts_with("S_")
+            || opcode.implicit_defs().contains(&Reg::EXEC)
+            || starts.iter().any(|start| name.starts_with(start))
+    } else {
+        !opcode.is(Encoding::SMRD
+            | Encoding::DS
+            | Encoding::FLAT
+            | Encoding::IMAGE
+            | Encoding::BUFFER
+            | Encoding::EXP)
+            || opcode.is(Encoding::FLAT_SCRATCH)
     }
 }
 
 /// Whether `opcode` indexes a tuple with M0, so that its implicit operands say what it really touches.
 pub fn is_indexed(opcode: Opcode) -> bool {
-    opcode.implicit_uses().contains(&Reg::M0)
-        && (opcode.name().contains("MOVREL") || opcode.name().contains("_indirect"))
-        || opcode.name().contains("_INDIRECT_REG_")
+    let name = opcode.name();
+    name.get(1..).is_some_and(|rest| rest.starts_with("_INDIRECT_REG_"))
+        || opcode.implicit_uses().contains(&Reg::M0)
+            && (name.contains("MOVREL") || name.contains("_indirect"))
 }
 
 fn canonical(opcode: Opcode) -> Opcode {

@@ -130,10 +130,7 @@ impl Decoder<'_, '_> {
             (Change::Restore(_), Writes::Active) => _ = self.emit(Kind::Require, &[], &[exec, exec]),
             (Change::Restore(_), _) => {}
             (Change::Invert, _) => self.invert_mask(writes),
-            (_, Writes::Active) => {
-                let ones = self.constant(-1, exec.len);
-                self.emit(Kind::Copy, &[exec], &ones);
-            }
+            (_, Writes::Active) => _ = self.set_constant(exec, -1),
             _ => _ = self.emit(Kind::Undefine, &[exec], &[]),
         }
         if function.writes(self.inst, Reg::SCC) {

@@ -54,6 +54,8 @@ pub struct Layout {
     pub base: Base,
     /// The alignment of `base`, if the prologue has to make it.
     pub align: u32,
+    /// Whether the function has anything to do with the stack.
+    pub is_used: bool,
     /// The address of each of the input's objects.
     addresses: Vec<Option<Constant>>,
 }
@@ -69,6 +71,10 @@ impl Layout {
             bottom,
             base: if is_raised { Base::Raised } else { bottom },
             align: after.frame.max_align.max(STACK_ALIGNMENT),
+            is_used: after.frame.stack_size > 0
+                || after.frame.has_calls
+                || after.frame.frame_address_taken
+                || after.frame.objects.values().any(|object| object.kind != SlotKind::Dead),
             addresses: vec![None; before.frame.objects.len()],
         };
         layout.check_objects(after)?;

@@ -166,7 +166,9 @@ impl<'a> Evaluator<'a> {
         if reg.overlaps(Reg::EXEC) {
             self.filled[1].drain(..).for_each(|place| self.values[usize::from(place)] = None);
         }
-        reg.each_dword().filter_map(place).for_each(|place| self.values[usize::from(place)] = None);
+        if !self.filled[usize::from(reg.is_vector())].is_empty() {
+            reg.each_dword().filter_map(place).for_each(|place| self.values[usize::from(place)] = None);
+        }
     }
 
     #[inline]

@@ -54,6 +54,7 @@ pub struct Events {
 
 impl Events {
     /// The events of `function`, whose mask is `exec` and which has `unit_count` units.
+    #[inline(never)]
     pub fn of(function: &Function, program: &Program, exec: Span, unit_count: usize) -> Self {
         let blocks = function.blocks.len();
         let mut all =
@@ -240,7 +241,10 @@ impl<'a> Tracker<'a> {
             if let Kind::Sync(switch) = op.kind {
                 events.push(Event::Sync(switch, std::mem::take(&mut leaves_quads)));
             }
-            let sources = self.program.uses(op);
+            let (results, sources) = self.program.operands(op);
+            if results.iter().all(|def| def.is_vector()) {
+                continue;
+            }
             let computed = self.mask_result(op).and_then(|def| self.bit(def));
             if let Some(bit) = computed {
                 let inputs = match op.logic {
@@ -251,10 +255,10 @@ impl<'a> Tracker<'a> {
                 leaves_quads |=
                     bit == ACTIVE && sources.iter().any(|span| Some(span.first) == self.live_mask);
             }
-            let scalars = self.program.defs(op).iter().filter(|def| !def.is_vector());
-            for unit in scalars.skip(usize::from(computed.is_some())).flat_map(|def| def.units()) {
-                if self.bits[unit.index()] != UNTRACKED {
-                    events.push(Event::Set(self.bits[unit.index()], Logic::Unknown, [Input::Unknown; 2]));
+            for def in results.iter().filter(|def| !def.is_vector()).skip(usize::from(computed.is_some())) {
+                for &bit in def.units().map(|unit| &self.bits[unit.index()]).filter(|&&bit| bit != UNTRACKED)
+                {
+                    events.push(Event::Set(bit, Logic::Unknown, [Input::Unknown; 2]));
                 }
             }
         }

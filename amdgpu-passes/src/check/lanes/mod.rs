@@ -22,8 +22,15 @@ use smallvec::SmallVec;
 pub const MAX_STATES: usize = 1024;
 
 /// The bits that are known, in order, each doubled with its value in bit 0.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct State(SmallVec<[u32; 8]>);
+#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct State(SmallVec<[u32; 10]>);
+
+impl Clone for State {
+    /// A copy of the words at once, where the derived one goes through an iterator.
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
+}
 
 impl State {
     fn find(&self, bit: Bit) -> Result<usize, usize> {
@@ -142,9 +149,10 @@ impl LaneStates {
             first_stretch.push(first_stretch[block.index()] + 1 + changes as u32);
         }
         let roles = vec![SmallVec::new(); first_stretch[function.blocks.len()] as usize];
-        let states = Self { first_stretch, roles, links: Vec::new() };
-        let mut search =
-            Search { events: &events, exits, states, numbers: FxHashMap::default(), pending: Vec::new() };
+        let expected = 3 * roles.len();
+        let states = Self { first_stretch, roles, links: Vec::with_capacity(2 * expected) };
+        let numbers = FxHashMap::with_capacity_and_hasher(expected, Default::default());
+        let mut search = Search { events: &events, exits, states, numbers, pending: Vec::new() };
         if let Some(&entry) = function.layout.first() {
             let start =
                 Position { block: entry, stretch: search.states.first_stretch[entry.index()], event: 0 };
@@ -206,6 +214,7 @@ impl Search<'_> {
     }
 
     /// Takes one state to the end of its stretch. Returns false if it splits into too many.
+    #[inline(never)]
     fn run(
         &mut self,
         start: Position,
@@ -217,16 +226,24 @@ impl Search<'_> {
         let was_active = state.is_set(ACTIVE);
         now.clear();
         now.push(state);
-        for (index, &event) in self.events.in_block(start.block).iter().enumerate().skip(start.event) {
+        for (index, &event) in (start.event..).zip(&self.events.in_block(start.block)[start.event..]) {
             match event {
                 Event::Set(bit, logic, inputs) => {
+                    if let [state] = &mut now[..]
+                        && let known @ Some(_) = evaluate(logic, inputs.map(|input| state.value(input)))
+                    {
+                        state.set(bit, known);
+                        continue;
+                    }
                     now.drain(..).for_each(|state| state.apply(bit, logic, inputs, next));
                     std::mem::swap(now, next);
                 }
                 Event::Forget(bit) => {
                     now.iter_mut().for_each(|state| state.set(bit, None));
-                    now.sort_unstable();
-                    now.dedup();
+                    if now.len() > 1 {
+                        now.sort_unstable();
+                        now.dedup();
+                    }
                 }
                 Event::Sync(switch, leaves_quads) => {
                     let position = Position { stretch: start.stretch + 1, event: index + 1, ..start };

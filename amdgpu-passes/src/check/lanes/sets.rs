@@ -2,6 +2,7 @@
 
 use super::LaneStates;
 use crate::check::blocks::Exits;
+use crate::check::program::Reach;
 use crate::ir::{Block, EntityRef};
 use std::ops::{BitAnd, BitOr, Range, Sub};
 
@@ -44,6 +45,21 @@ impl<const W: usize> LaneSet<W> {
             }
         }
         set
+    }
+
+    /// Whether each lane keeps its state over a crossing with these `origins`.
+    pub fn stay(origins: &[Self]) -> bool {
+        origins.iter().enumerate().all(|(state, &origin)| {
+            let mut same = Self::EMPTY;
+            same.insert(state);
+            origin == same
+        })
+    }
+
+    /// A number below 8 that tends to differ between sets.
+    #[inline]
+    pub fn small_hash(self) -> usize {
+        (self.0[0].wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 61) as usize
     }
 
     /// The lanes that can come through a crossing with these `origins`.
@@ -92,6 +108,23 @@ pub struct Stretch<const W: usize> {
     pub helpers: LaneSet<W>,
     /// In a whole-wave function, those that were off in the caller.
     pub borrowed: LaneSet<W>,
+}
+
+impl<const W: usize> Stretch<W> {
+    /// The lanes that an operand with this `reach` needs, and those that it needs only if they were
+    /// active where its value was written.
+    #[inline(always)]
+    pub fn read_by(&self, reach: Reach) -> [LaneSet<W>; 2] {
+        let seen = match reach {
+            Reach::Nothing | Reach::Mask => return [LaneSet::EMPTY; 2],
+            Reach::Scalar => return [self.all, LaneSet::EMPTY],
+            Reach::Natural => self.natural,
+            Reach::Active => self.active,
+            Reach::Quad => self.active | self.helpers,
+            Reach::Wave => self.all,
+        };
+        [self.natural, seen - self.natural]
+    }
 }
 
 /// [`LaneStates`] as sets.

@@ -4,20 +4,30 @@ use super::claims::Loss;
 use super::steps::new_claim;
 use super::{Problem, Prover};
 use crate::check::lanes::LaneSet;
-use crate::check::program::{Op, Reach, Side, Span};
+use crate::check::program::{Kind, Op, Reach, Side, Span};
 use crate::check::verdict::Checked;
 use crate::ir::Inst;
 use crate::limits::realigns_stack;
 use amdgpu_regs::{File, Reg, RegSet};
 
 impl<const W: usize> Prover<'_, W> {
+    /// Passes a call or a return, but for its operands.
+    #[inline(never)]
+    pub(super) fn leave(&mut self, new: &Op, old: &Op, first: bool) -> Checked {
+        if new.kind == Kind::Return && first && !self.ends_wave(new.inst) {
+            self.claim_callers_registers(new.inst)?;
+        }
+        self.clobber(Side::After, new)?;
+        self.clobber(Side::Before, old)
+    }
+
     /// Whether no caller runs after `exit`.
-    pub(super) fn ends_wave(&self, exit: Inst) -> bool {
+    fn ends_wave(&self, exit: Inst) -> bool {
         self.problem.after.function.opcode(exit).name().starts_with("S_ENDPGM")
     }
 
     /// Claims that the caller gets back what the contract says.
-    pub(super) fn claim_callers_registers(&mut self, exit: Inst) -> Checked {
+    fn claim_callers_registers(&mut self, exit: Inst) -> Checked {
         let Problem { after, units, contract, .. } = self.problem;
         let results: RegSet = after
             .function
@@ -58,7 +68,7 @@ impl<const W: usize> Prover<'_, W> {
 
     /// Passes what a call does to the registers that its mask doesn't preserve. A callee leaves
     /// inactive lanes alone.
-    pub(super) fn clobber(&mut self, side: Side, call: &Op) -> Checked {
+    fn clobber(&mut self, side: Side, call: &Op) -> Checked {
         let Problem { before, after, units, reserved, .. } = self.problem;
         let function = if side == Side::After { after.function } else { before.function };
         let Some(preserved) =

@@ -50,6 +50,14 @@ pub struct Subject {
     pub numbers: Numbers,
 }
 
+impl Subject {
+    /// Whether it is about the two units as they are, in the lane that is followed.
+    #[inline]
+    fn is_direct(&self) -> bool {
+        self.debt == Debt::NONE && self.numbers.foreign.is_none()
+    }
+}
+
 /// Why a unit of the allocated function doesn't hold what it should.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loss {
@@ -127,11 +135,26 @@ impl<const W: usize> Claim<W> {
         Self { lanes: self.lanes & lanes, spare: self.spare & lanes, ..self }
     }
 
+    /// Adds the lanes of `other`, which has the same subject.
+    #[inline]
+    fn widen(&mut self, other: &Self) {
+        (self.lanes, self.spare) = (self.lanes | other.lanes, self.spare | other.spare);
+    }
+
     /// Takes `lanes` out of it.
     #[inline]
     pub fn release(&mut self, lanes: LaneSet<W>) {
         (self.lanes, self.spare) = (self.lanes - lanes, self.spare - lanes);
     }
+}
+
+/// What became of the claims about the results of a pair of operations.
+#[derive(Default)]
+pub struct Outcome {
+    /// One was settled.
+    pub is_needed: bool,
+    /// One is still open.
+    pub is_left: bool,
 }
 
 /// No node. Links count from 1, so that a new table is all zeros.
@@ -147,6 +170,8 @@ struct Node<const W: usize> {
 pub struct Claims<const W: usize> {
     nodes: Vec<Node<W>>,
     heads: Vec<[u32; 2]>,
+    /// Empty nodes that are on no list.
+    free: Vec<u32>,
     /// How many nodes there may be before the empty ones are dropped.
     room: usize,
 }
@@ -154,7 +179,12 @@ pub struct Claims<const W: usize> {
 impl<const W: usize> Claims<W> {
     /// An empty set for `unit_count` units of storage.
     pub fn new(unit_count: usize) -> Self {
-        Self { nodes: Vec::new(), heads: vec![[END; 2]; unit_count], room: 512 }
+        Self {
+            nodes: Vec::with_capacity(128),
+            free: Vec::with_capacity(128),
+            heads: vec![[END; 2]; unit_count],
+            room: 512,
+        }
     }
 
     /// Whether any claim may be about `unit`.
@@ -190,30 +220,100 @@ impl<const W: usize> Claims<W> {
         count > 512
     }
 
-    /// Adds `claim`, which must be about at least one unit of storage.
-    #[inline]
+    /// Adds `claim`, which must be about at least one unit of storage, and not be empty.
+    #[inline(always)]
     pub fn insert(&mut self, claim: Claim<W>) {
-        if claim.is_empty() {
-            return;
+        // Nearly always, the input's unit has no claim yet, or only the same one.
+        if let Some(&[_, head]) = self.heads.get(claim.unit(Side::Before).index()) {
+            let Some(node) = self.nodes.get_mut((head as usize).wrapping_sub(1)) else {
+                return self.push(claim);
+            };
+            if node.claim.subject == claim.subject && !node.claim.is_empty() {
+                return node.claim.widen(&claim);
+            }
         }
+        self.search_and_insert(claim);
+    }
+
+    #[inline(never)]
+    fn search_and_insert(&mut self, claim: Claim<W>) {
         let side = if claim.unit(Side::Before).is_storage() { Side::Before } else { Side::After };
         let mut is_new = true;
         self.visit(side, claim.unit(side), |known| {
             if known.subject == claim.subject {
-                (known.lanes, known.spare) = (known.lanes | claim.lanes, known.spare | claim.spare);
+                known.widen(&claim);
                 is_new = false;
             }
         });
         if is_new {
-            let link = self.nodes.len() as u32 + 1;
-            let next = link_first(&mut self.heads, claim.subject.units, link);
-            self.nodes.push(Node { claim, next });
+            self.push(claim);
         }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, claim: Claim<W>) {
+        let link = self.free.pop().unwrap_or_else(|| self.grow(claim));
+        self.nodes[link as usize - 1] =
+            Node { claim, next: link_first(&mut self.heads, claim.subject.units, link) };
+    }
+
+    /// Makes one more node. Empty ones are dropped if they have piled up, to keep the work in the cache.
+    #[inline]
+    fn grow(&mut self, claim: Claim<W>) -> u32 {
+        if self.nodes.len() > self.room {
+            self.drop_empty();
+            self.room = self.room.max(4 * self.nodes.len());
+        }
+        self.nodes.push(Node { claim, next: [END; 2] });
+        self.nodes.len() as u32
+    }
+
+    /// Passes matching writes of `units` in the lanes `written`, which settle the claim that the two are equal.
+    #[inline(always)]
+    pub fn settle(&mut self, units: [Unit; 2], written: LaneSet<W>, outcome: &mut Outcome) {
+        let [new, old] = units.map(Unit::index);
+        let (head, old_head) = (self.heads[new][0], self.heads[old][1]);
+        if head == old_head {
+            let Some(node) = self.nodes.get_mut((head as usize).wrapping_sub(1)) else { return };
+            if node.next == [END; 2]
+                && node.claim.subject.is_direct()
+                && (node.claim.lanes - written).is_empty()
+            {
+                outcome.is_needed |= !node.claim.is_empty();
+                (node.claim.lanes, node.claim.spare) = (LaneSet::EMPTY, LaneSet::EMPTY);
+                (self.heads[new][0], self.heads[old][1]) = (END, END);
+                return self.free.push(head);
+            }
+        }
+        self.search_and_settle(units, written, outcome);
+    }
+
+    #[inline(never)]
+    fn search_and_settle(&mut self, units: [Unit; 2], written: LaneSet<W>, outcome: &mut Outcome) {
+        self.visit(Side::Before, units[1], |claim| {
+            if claim.subject.units == units && claim.subject.is_direct() {
+                outcome.is_needed = true;
+                (claim.lanes, claim.spare) = (claim.lanes - written, LaneSet::EMPTY);
+            }
+        });
+        self.visit(Side::After, units[0], |_| outcome.is_left = true);
+        outcome.is_left |= self.mentions(Side::Before, units[1]);
     }
 
     /// Every claim.
     pub fn open(&self) -> impl Iterator<Item = &Claim<W>> {
         self.nodes.iter().map(|node| &node.claim).filter(|claim| !claim.is_empty())
+    }
+
+    /// A bound on the number of claims.
+    pub fn most(&self) -> usize {
+        self.nodes.len() - self.free.len()
+    }
+
+    /// Adds those of `claims` that say something.
+    #[inline(never)]
+    pub fn insert_all(&mut self, claims: &[Claim<W>]) {
+        claims.iter().filter(|claim| !claim.is_empty()).for_each(|&claim| self.insert(claim));
     }
 
     /// Drops every claim.
@@ -223,6 +323,7 @@ impl<const W: usize> Claims<W> {
     }
 
     fn unlink_all(&mut self) {
+        self.free.clear();
         for Node { claim, .. } in &self.nodes {
             for (side, unit) in claim.subject.units.into_iter().enumerate() {
                 if let Some(heads) = self.heads.get_mut(unit.index()) {
@@ -245,15 +346,7 @@ impl<const W: usize> Claims<W> {
         }
     }
 
-    /// Drops the empty claims if they have piled up, to keep a long block's work in the cache.
-    #[inline]
-    pub fn compact(&mut self) {
-        if self.nodes.len() > self.room {
-            self.drop_empty();
-            self.room = self.room.max(4 * self.nodes.len());
-        }
-    }
-
+    #[inline(never)]
     fn drop_empty(&mut self) {
         self.unlink_all();
         self.nodes.retain(|node| !node.claim.is_empty());

@@ -8,6 +8,7 @@
 mod blame;
 mod calls;
 mod claims;
+mod crossing;
 mod detours;
 mod recompute;
 mod steps;
@@ -21,7 +22,8 @@ use super::units::{Unit, Units};
 use super::verdict::Checked;
 use crate::ir::Properties;
 use amdgpu_regs::{File, Reg, RegSet};
-use claims::{Activity, Claim, Claims, Loss, Subject, Writer};
+use claims::{Claim, Claims, Loss, Subject, Writer};
+use crossing::Crossing;
 use detours::{Debt, Debts};
 use recompute::MAX_DETOURS;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -80,17 +82,13 @@ pub fn prove<const W: usize>(
         let pair = &problem.pairs[index];
         is_queued[index] = false;
         let mut claims = std::mem::take(&mut waiting[index]);
-        claims.drain(..).for_each(|claim| prover.claims.insert(claim));
+        prover.claims.insert_all(&claims);
+        claims.clear();
         spare_lists.extend((claims.capacity() > 0).then_some(claims));
         prover.block(index, !std::mem::replace(&mut visited[index], true))?;
         let closes_loop = pair.entrances.iter().any(|entrance| entrance.from >= index);
         if closes_loop {
-            // Only what is new goes round a loop again.
-            prover.claims.update_all(|claim| {
-                let [lanes, spare] = seen[index].entry(claim.subject).or_insert([LaneSet::EMPTY; 2]);
-                (claim.lanes, claim.spare) = (claim.lanes - *lanes, claim.spare - *lanes - *spare);
-                (*lanes, *spare) = (*lanes | claim.lanes, *spare | claim.spare);
-            });
+            keep_unseen(&mut prover.claims, &mut seen[index]);
         }
         if index == 0 {
             prover.entry()?;
@@ -106,63 +104,32 @@ pub fn prove<const W: usize>(
                 queue.push(entrance.from);
             }
             if Some(position) != next {
-                let (target, mut crossing) = (&mut waiting[entrance.from], prover.crossing(entrance));
+                let target = &mut waiting[entrance.from];
                 if target.capacity() == 0 {
                     *target = spare_lists.pop().unwrap_or_default();
                 }
-                for &(mut claim) in prover.claims.open() {
-                    crossing.carry(&mut claim);
-                    target.push(claim);
-                }
+                prover.crossing(entrance).carry_copies(&prover.claims, target);
             }
         }
-        match next.map(|position| prover.crossing(pair.entrances[position])) {
-            Some(mut crossing) => prover.claims.update_all(|claim| crossing.carry(claim)),
+        match next {
+            Some(position) => prover.crossing(pair.entrances[position]).carry(&mut prover.claims),
             None => prover.claims.clear(),
         }
     }
     Ok(())
 }
 
-/// A change of EXEC or an edge, which claims go back over.
-struct Crossing<'a, const W: usize> {
-    /// Where the lanes of each state come from; `None` if they keep their states.
-    origins: Option<&'a [LaneSet<W>]>,
-    /// The lanes that can come this way.
-    possible: LaneSet<W>,
-    /// The lanes that run before it.
-    natural: LaneSet<W>,
-    /// The last lanes that were looked up, and where they come from. Most claims have the same.
-    last: (LaneSet<W>, LaneSet<W>),
-}
-
-impl<'a, const W: usize> Crossing<'a, W> {
-    fn new(origins: &'a [LaneSet<W>], natural: LaneSet<W>) -> Self {
-        Self {
-            origins: Some(origins),
-            possible: LaneSet::EMPTY,
-            natural,
-            last: (LaneSet::EMPTY, LaneSet::EMPTY),
-        }
+/// Only what is new goes round a loop again.
+#[inline(never)]
+fn keep_unseen<const W: usize>(claims: &mut Claims<W>, seen: &mut FxHashMap<Subject, [LaneSet<W>; 2]>) {
+    if seen.is_empty() {
+        seen.reserve(claims.open().count());
     }
-
-    #[inline]
-    fn carry(&mut self, claim: &mut Claim<W>) {
-        let Some(origins) = self.origins else { return *claim = claim.only(self.possible) };
-        if claim.lanes != self.last.0 {
-            self.last = (claim.lanes, claim.lanes.before(origins));
-        }
-        claim.lanes = self.last.1;
-        if !claim.spare.is_empty() {
-            // Spare lanes that ran here while the value was live do matter.
-            let spare = claim.spare.before(origins);
-            claim.lanes = claim.lanes | (spare & self.natural);
-            claim.spare = spare - claim.lanes;
-        }
-        if let Some(activity) = &mut claim.subject.numbers.foreign {
-            *activity = Activity::Either;
-        }
-    }
+    claims.update_all(|claim| {
+        let [lanes, spare] = seen.entry(claim.subject).or_insert([LaneSet::EMPTY; 2]);
+        (claim.lanes, claim.spare) = (claim.lanes - *lanes, claim.spare - *lanes - *spare);
+        (*lanes, *spare) = (*lanes | claim.lanes, *spare | claim.spare);
+    });
 }
 
 struct Prover<'a, const W: usize> {
@@ -186,18 +153,21 @@ struct Prover<'a, const W: usize> {
 impl<'a, const W: usize> Prover<'a, W> {
     fn crossing(&self, entrance: Entrance) -> Crossing<'a, W> {
         let origins = |entrance: Entrance| entrance.exit.map(|exit| self.flow.origins_by_exit(exit));
-        // A block that was added on an edge has the states of the edge's end, but not all of them.
-        let pair = &self.problem.pairs[entrance.from];
-        let possible = match (entrance.exit, pair.entrances.first().and_then(|&entrance| origins(entrance))) {
-            (None, Some(origins)) => LaneSet::through(origins),
-            _ => self.stretch.all,
-        };
-        Crossing { origins: origins(entrance), possible, ..Crossing::new(&[], LaneSet::EMPTY) }
+        match origins(entrance) {
+            Some(origins) if LaneSet::stay(origins) => Crossing::Plain,
+            Some(origins) => Crossing::Change { origins, natural: LaneSet::EMPTY },
+            // A block that was added on an edge has the states of the edge's end, but not all of them.
+            None => {
+                let earlier = self.problem.pairs[entrance.from].entrances.first().copied().and_then(origins);
+                earlier.map_or(Crossing::Plain, |origins| Crossing::Only(LaneSet::through(origins)))
+            }
+        }
     }
 
     /// Takes the claims from the end of a pair of blocks to its start. On the `first` visit its reads join them.
+    #[inline(never)]
     fn block(&mut self, index: usize, first: bool) -> Checked {
-        let Problem { pairs, alignment, after, .. } = self.problem;
+        let Problem { pairs, alignment, before, after, .. } = self.problem;
         let stretches = self.flow.in_block(pairs[index].before);
         let mut stretch = if pairs[index].added { stretches.start } else { stretches.end - 1 };
         self.stretch = self.flow.stretches[stretch];
@@ -206,21 +176,22 @@ impl<'a, const W: usize> Prover<'a, W> {
                 Step::After(op) => self.alone(Side::After, op, first)?,
                 Step::Before(op) => self.alone(Side::Before, op, first)?,
                 Step::Both(new, old) => {
-                    if let Kind::Sync(_) = after.program.ops[new as usize].kind {
+                    let (new, old) = (&after.program.ops[new as usize], &before.program.ops[old as usize]);
+                    if let Kind::Sync(_) = new.kind {
                         self.stretch = self.flow.stretches[stretch - 1];
-                        let mut crossing = Crossing::new(self.flow.origins(stretch), self.stretch.natural);
-                        self.claims.update_all(|claim| crossing.carry(claim));
+                        let (origins, natural) = (self.flow.origins(stretch), self.stretch.natural);
+                        Crossing::Change { origins, natural }.carry(&mut self.claims);
                         stretch -= 1;
                     }
                     self.both(new, old, first)?;
                 }
             }
-            self.claims.compact();
         }
         self.check_live_ins(index)
     }
 
     /// Later passes take a register that is not live-in for free, so its value counts as lost.
+    #[inline(never)]
     fn check_live_ins(&mut self, index: usize) -> Checked {
         let Problem { after, units, pairs, reserved, .. } = self.problem;
         let (block, mark) = (&after.function[pairs[index].after], index as u32 + 1);

@@ -136,6 +136,13 @@ impl<const W: usize> Prover<'_, W> {
             if span.reach == Reach::Mask && def.is_vector() {
                 continue;
             }
+            if op.logic.is_bitwise()
+                && result.span == 0
+                && span.len == def.len
+                && part.offset != result.offset
+            {
+                continue;
+            }
             let mut claim = claim.about(side, unit);
             if span.is_vector() && !def.is_vector() {
                 (claim.lanes, claim.spare) = (self.stretch.active, LaneSet::EMPTY);

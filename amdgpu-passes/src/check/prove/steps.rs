@@ -1,7 +1,7 @@
 //! What each kind of operation does to the claims that pass it, going backwards.
 
 use super::Prover;
-use super::claims::{Activity, Claim, Loss, Numbers, Subject, Trail, Writer};
+use super::claims::{Activity, Claim, Loss, Numbers, Outcome, Subject, Trail, Writer};
 use super::detours::{Debt, Part};
 use crate::check::lanes::LaneSet;
 use crate::check::program::{Kind, Op, Program, Reach, Side, Span, Writes};
@@ -22,83 +22,84 @@ impl<'a, const W: usize> Prover<'a, W> {
     }
 
     /// Passes an operation that only one function has.
-    #[inline]
+    #[inline(never)]
     pub(super) fn alone(&mut self, side: Side, index: u32, first: bool) -> Checked {
         let op = &self.program(side).ops[index as usize];
-        if let (Kind::Require, true, &[held, wanted]) = (op.kind, first, self.program(side).uses(op)) {
+        if let (Kind::Require, true) = (op.kind, first)
+            && let &[held, wanted] = self.program(side).uses(op)
+        {
             return self.read(op.inst, held, wanted, self.stretch.all);
         }
         self.undo(side, op, true)
     }
 
     /// Passes an operation that both functions have.
-    #[inline]
-    pub(super) fn both(&mut self, new: u32, old: u32, first: bool) -> Checked {
-        let (after, before) = (self.program(Side::After), self.program(Side::Before));
-        let (new, old) = (&after.ops[new as usize], &before.ops[old as usize]);
-        let (mut is_needed, mut is_left) = (false, new.defs != old.defs);
-        for (new_def, old_def) in after.defs(new).iter().zip(before.defs(old)) {
+    #[inline(always)]
+    pub(super) fn both(&mut self, new: &Op, old: &Op, first: bool) -> Checked {
+        let (new_defs, new_uses) = self.program(Side::After).operands(new);
+        let (old_defs, old_uses) = self.program(Side::Before).operands(old);
+        let mut outcome = Outcome { is_needed: false, is_left: new.defs != old.defs };
+        for (new_def, old_def) in new_defs.iter().zip(old_defs) {
             let written = self.written(old, *old_def);
-            is_left |= new_def.len != old_def.len;
-            for units in new_def.units().zip(old_def.units()).map(<[Unit; 2]>::from) {
-                self.claims.visit(Side::Before, units[1], |claim| {
-                    if claim.subject.units == units
-                        && claim.subject.debt == Debt::NONE
-                        && claim.subject.numbers.foreign.is_none()
-                    {
-                        is_needed = true;
-                        (claim.lanes, claim.spare) = (claim.lanes - written, LaneSet::EMPTY);
-                    }
-                });
-                self.claims.visit(Side::After, units[0], |_| is_left = true);
-                is_left |= self.claims.mentions(Side::Before, units[1]);
+            outcome.is_left |= new_def.len != old_def.len;
+            for offset in 0..u32::from(new_def.len.min(old_def.len)) {
+                self.claims.settle(
+                    [new_def.first.plus(offset), old_def.first.plus(offset)],
+                    written,
+                    &mut outcome,
+                );
             }
         }
-        let is_tentative = !self.doubtful.is_empty() && self.doubtful.contains(&new.shape);
-        if is_left {
+        let is_tentative = !self.doubtful.is_empty() && self.is_doubtful(new);
+        if outcome.is_left {
             self.undo(Side::After, new, is_tentative)?;
             self.undo(Side::Before, old, is_tentative)?;
         }
-        if new.kind == Kind::Return && first && !self.ends_wave(new.inst) {
-            self.claim_callers_registers(new.inst)?;
-        }
         if matches!(new.kind, Kind::Call | Kind::Return) {
-            self.clobber(Side::After, new)?;
-            self.clobber(Side::Before, old)?;
+            self.leave(new, old, first)?;
         }
-        if if is_tentative { is_needed } else { first } {
-            if new.uses < old.uses {
-                return Err(unmatched(
-                    self.problem.after.function,
-                    Some(new.inst),
-                    "lacks an operand of the input",
-                ));
-            }
-            // The lanes that a whole-wave function has borrowed get no result.
-            let within = if new.kind == Kind::Return {
-                self.stretch.all - self.stretch.borrowed
-            } else {
-                self.stretch.all
-            };
-            for (&new_use, &old_use) in after.uses(new).iter().zip(before.uses(old)) {
-                self.read(new.inst, new_use, old_use, within)?;
+        if !(if is_tentative { outcome.is_needed } else { first }) {
+            return Ok(());
+        }
+        if new.uses < old.uses {
+            return Err(unmatched(
+                self.problem.after.function,
+                Some(new.inst),
+                "lacks an operand of the input",
+            ));
+        }
+        self.read_all(new, new_uses, old_uses)
+    }
+
+    #[inline(never)]
+    fn is_doubtful(&self, op: &Op) -> bool {
+        self.doubtful.contains(&op.shape)
+    }
+
+    /// Claims that each source of `reader` has the input's value.
+    #[inline(never)]
+    fn read_all(&mut self, reader: &Op, new_uses: &[Span], old_uses: &[Span]) -> Checked {
+        let returns = reader.kind == Kind::Return;
+        for (new, old) in new_uses.iter().zip(old_uses) {
+            let [lanes, spare] = self.stretch.read_by(old.reach);
+            if returns || new.len != old.len || new.reach == Reach::Nothing || !old.first.is_storage() {
+                // The lanes that a whole-wave function has borrowed get no result.
+                let borrowed = if returns { self.stretch.borrowed } else { LaneSet::EMPTY };
+                self.read(reader.inst, *new, *old, self.stretch.all - borrowed)?;
+            } else if !(lanes | spare).is_empty() {
+                for offset in 0..u32::from(old.len) {
+                    let units = [new.first.plus(offset), old.first.plus(offset)];
+                    self.claims.insert(new_claim(reader.inst, units, lanes, spare));
+                }
             }
         }
         Ok(())
     }
 
     /// Claims that an operand of `reader` has the input's value, at most in the lanes `within`.
-    #[inline]
+    #[inline(never)]
     fn read(&mut self, reader: Inst, new: Span, old: Span, within: LaneSet<W>) -> Checked {
-        let lanes = &self.stretch;
-        let (lanes, spare) = match old.reach {
-            Reach::Nothing | Reach::Mask => return Ok(()),
-            Reach::Scalar => (lanes.all, LaneSet::EMPTY),
-            Reach::Natural => (lanes.natural, LaneSet::EMPTY),
-            Reach::Active => (lanes.natural, lanes.active - lanes.natural),
-            Reach::Quad => (lanes.natural, (lanes.active | lanes.helpers) - lanes.natural),
-            Reach::Wave => (lanes.natural, lanes.all - lanes.natural),
-        };
+        let [lanes, spare] = self.stretch.read_by(old.reach);
         for offset in 0..old.len {
             let unit = if offset < new.len { new.first.plus(offset.into()) } else { Unit::LOST };
             let mut claim = new_claim(reader, [unit, old.first.plus(offset.into())], lanes & within, spare);
@@ -134,7 +135,7 @@ impl<'a, const W: usize> Prover<'a, W> {
             (_, Writes::First(count)) if def.is_vector() => (0, count),
             _ => (Numbers::ALL.start, Numbers::ALL.end),
         };
-        let (first, met) = (self.met.len(), &mut self.met);
+        let met = &mut self.met;
         let mut others = Vec::new();
         self.claims.visit(side, unit, |claim| {
             let numbers = claim.subject.numbers;
@@ -155,7 +156,7 @@ impl<'a, const W: usize> Prover<'a, W> {
                 }
                 return;
             }
-            met.push(numbered(inside).only(written));
+            met.extend(Some(numbered(inside).only(written)).filter(|claim| !claim.is_empty()));
             if inside != numbers {
                 others.extend(
                     [numbers.within(0, start), numbers.within(end, u8::MAX)]
@@ -174,13 +175,13 @@ impl<'a, const W: usize> Prover<'a, W> {
                 Side::After => {}
             }
         });
-        others.into_iter().for_each(|claim| self.claims.insert(claim));
-        let mut index = 0..;
-        self.met.retain(|claim| index.next() < Some(first) || !claim.is_empty());
+        for claim in others {
+            self.claims.insert(claim);
+        }
     }
 
     /// Passes the writes of `op`. With `may_detour`, a claim may go on through its sources.
-    #[inline]
+    #[inline(never)]
     fn undo(&mut self, side: Side, op: &Op, may_detour: bool) -> Checked {
         let program = self.program(side);
         let defs = program.defs(op);
@@ -190,8 +191,15 @@ impl<'a, const W: usize> Prover<'a, W> {
         Ok(())
     }
 
+    #[inline(never)]
     fn undo_writes(&mut self, side: Side, op: &Op, may_detour: bool) -> Checked {
         let program = self.program(side);
+        if let (Kind::Copy, (&[def], &[source])) = (op.kind, program.operands(op))
+            && source.len >= def.len
+            && source.reach != Reach::Nothing
+        {
+            return self.undo_plain_copy(side, op, def, source);
+        }
         let mut sources =
             program.uses(op).iter().flat_map(|&span| span.units().map(move |unit| (span, unit)));
         for (part, def, unit) in parts(program.defs(op)) {
@@ -233,6 +241,18 @@ impl<'a, const W: usize> Prover<'a, W> {
         self.put_back()
     }
 
+    fn undo_plain_copy(&mut self, side: Side, op: &Op, def: Span, source: Span) -> Checked {
+        for (unit, from) in def.units().zip(source.units()) {
+            if self.claims.mentions(side, unit) {
+                let first = self.met.len();
+                self.take(side, op, def, unit);
+                self.rename(side, from, first, source.is_vector());
+            }
+        }
+        self.put_back()
+    }
+
+    #[inline(never)]
     pub(super) fn put_back(&mut self) -> Checked {
         while let Some(claim) = self.met.pop() {
             self.add(claim)?;
@@ -309,7 +329,7 @@ impl<'a, const W: usize> Prover<'a, W> {
     }
 
     /// Opens `claim`, unless it can be decided at once.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, claim: Claim<W>) -> Checked {
         let [new, old] = claim.subject.units;
         if claim.is_empty() {
@@ -327,6 +347,7 @@ impl<'a, const W: usize> Prover<'a, W> {
     }
 }
 
+#[inline(always)]
 pub(super) fn new_claim<const W: usize>(
     reader: Inst,
     units: [Unit; 2],
