@@ -204,14 +204,6 @@ impl Units {
         Unit((FILE_STARTS[reg.file() as usize] + u32::from(reg.first_half())) >> self.shift)
     }
 
-    /// The first unit of `reg` and the number of its units; `None` if it reaches beyond its file.
-    #[inline(always)]
-    pub fn of_real_reg(&self, reg: Reg) -> Option<(Unit, u8)> {
-        let file = reg.file() as usize;
-        let end = FILE_STARTS[file] + u32::from(reg.first_half()) + u32::from(reg.halves());
-        (end <= FILE_STARTS[file + 1]).then(|| (self.of_reg(reg), self.in_halves(reg.halves())))
-    }
-
     /// Every unit of `reg`.
     pub fn all_of(&self, reg: Reg) -> impl Iterator<Item = Unit> + use<> {
         let first = self.of_reg(reg);

@@ -15,6 +15,11 @@ pub fn verdict(cpu: &str, before: &str, after: &str) -> Verdict {
     check(&function(cpu, before), &function(cpu, after), &Options::default())
 }
 
+/// The verdict if instructions in the same positions are taken to belong together.
+fn verdict_by_ids(cpu: &str, before: &str, after: &str) -> Verdict {
+    check(&function(cpu, before), &function(cpu, after), &Options { same_ids: true })
+}
+
 #[track_caller]
 pub fn rule_of(verdict: Verdict) -> Rule {
     match verdict {
@@ -29,7 +34,9 @@ pub fn assert_faults(cpu: &str, before: &str, after: &str, edits: &[(&str, &str,
     assert_eq!(verdict(cpu, before, after), Verdict::Proved);
     for &(old, new, rule) in edits {
         assert!(after.contains(old), "no `{old}` to replace");
-        let found = verdict(cpu, before, &after.replacen(old, new, 1));
+        let broken = after.replacen(old, new, 1);
+        assert_ne!(verdict_by_ids(cpu, before, &broken), Verdict::Proved, "`{new}` for `{old}`, by ids");
+        let found = verdict(cpu, before, &broken);
         assert!(
             matches!(&found, Verdict::Wrong(fault) if fault.rule == rule),
             "`{new}` for `{old}`: {found:?}"
@@ -202,6 +209,64 @@ fn operands_keep_their_classes_and_ties() {
         ("$vgpr4 = COPY", "$vgpr255 = COPY $vgpr0\n$vgpr4 = COPY", Rule::Budget),
     ];
     assert_faults("gfx90a", before, after, &edits);
+}
+
+#[test]
+fn an_instruction_that_keeps_its_id_is_still_compared_and_checked() {
+    let before = "
+        %a:vgpr_32 = COPY $vgpr0
+        %s:sreg_32 = COPY $sgpr0
+        %t:sreg_32 = S_ADD_U32 %s, 7, implicit-def $scc
+        %u:sreg_32 = S_ADDC_U32 %s, %t, implicit-def dead $scc, implicit $scc
+        %b:vgpr_32 = V_ADD3_U32_e64 %u, %u, %a
+        %a:vgpr_32 = V_FMAC_F32_e32 %b, %b, %a
+        %pair:vreg_64_align2 = DS_READ_B64_gfx9 %a, 8, 0 :: (volatile load (s64), addrspace 3)
+        %n:vgpr_32 = V_MOV_B32_e32 9
+        DS_WRITE_B64_gfx9 %n, %pair, 0, 0
+        S_ENDPGM 0";
+    let after = "
+        $vgpr4 = COPY $vgpr0
+        $sgpr2 = COPY $sgpr0
+        $sgpr3 = S_ADD_U32 $sgpr2, 7, implicit-def $scc
+        $sgpr4 = S_ADDC_U32 $sgpr2, $sgpr3, implicit-def dead $scc, implicit $scc
+        $vgpr5 = V_ADD3_U32_e64 $sgpr4, $sgpr4, $vgpr4
+        $vgpr4 = V_FMAC_F32_e32 $vgpr5, $vgpr5, $vgpr4
+        $vgpr2_vgpr3 = DS_READ_B64_gfx9 $vgpr4, 8, 0 :: (volatile load (s64), addrspace 3)
+        $vgpr1 = V_MOV_B32_e32 9
+        DS_WRITE_B64_gfx9 $vgpr1, $vgpr2_vgpr3, 0, 0
+        S_ENDPGM 0";
+    assert_eq!(verdict_by_ids("gfx90a", before, after), Verdict::Proved);
+    for (old, new, rule) in [
+        ("$sgpr2, 7", "$sgpr2, 8", Some(Rule::Value)),
+        ("e32 9", "e32 10", Some(Rule::Value)),
+        ("S_ADD_U32", "S_SUB_U32", Some(Rule::Value)),
+        ("$sgpr2, $sgpr3", "$sgpr3, $sgpr2", Some(Rule::Value)),
+        ("7, implicit-def $scc", "7, implicit-def dead $scc", Some(Rule::Liveness)),
+        ("$sgpr2, 7", "killed $sgpr2, 7", Some(Rule::Liveness)),
+        ("$vgpr5, $vgpr5", "$vgpr5, undef $vgpr5", Some(Rule::Liveness)),
+        ("$sgpr4, $sgpr4", "$sgpr4, $sgpr3", Some(Rule::Class)),
+        ("$vgpr2_vgpr3", "$vgpr7_vgpr8", Some(Rule::Class)),
+        ("$vgpr5, $vgpr4", "$vgpr5, $vgpr0", Some(Rule::Tie)),
+        ("$vgpr5", "$vgpr255", Some(Rule::Budget)),
+        ("$vgpr4, 8", "$vgpr4, 16", None),
+        ("volatile ", "", None),
+    ] {
+        let found = match verdict_by_ids("gfx90a", before, &after.replace(old, new)) {
+            Verdict::Proved => panic!("`{new}` for `{old}` is proved"),
+            Verdict::Wrong(fault) => Some(fault.rule),
+            Verdict::Unmatched(_) => None,
+        };
+        assert_eq!(found, rule, "`{new}` for `{old}`");
+    }
+}
+
+#[test]
+fn a_change_of_mode_is_found_wherever_it_comes() {
+    let (add, set) = ("$vgpr1 = V_ADD_F32_e32 $vgpr0, $vgpr0\n", "S_SETREG_IMM32_B32 3, 2305\n");
+    let end = "S_ENDPGM 0, implicit $vgpr1";
+    let before = [add, set, end].concat();
+    assert_eq!(verdict("gfx900", &before, &before), Verdict::Proved);
+    assert_eq!(rule_of(verdict("gfx900", &before, &[set, add, end].concat())), Rule::Value);
 }
 
 #[test]

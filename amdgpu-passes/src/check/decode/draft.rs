@@ -208,11 +208,15 @@ impl Decoder<'_, '_> {
 /// Whether the implicit `operand` is a read that can make no difference.
 #[inline(always)]
 pub fn is_idle(operand: &RegOperand, meaning: &Meaning, detail: Detail) -> bool {
+    const fn bit(reg: Reg) -> u64 {
+        1 << reg.index()
+    }
     let AnyReg::Phys(reg) = operand.reg else { return false };
     // The prologue sets flat scratch up, once and for all.
-    let is_unchanging = reg == Reg::MODE && !detail.mode_changes || reg == Reg::FLAT_SCR;
-    !operand.is_def()
-        && (!meaning.has_scalar_result && (reg == Reg::EXEC || reg == Reg::EXEC_LO) || is_unchanging)
+    let idle = bit(Reg::FLAT_SCR)
+        | if detail.mode_changes { 0 } else { bit(Reg::MODE) }
+        | if meaning.has_scalar_result { 0 } else { bit(Reg::EXEC) };
+    reg.file() == File::Special && idle.unbounded_shr(reg.index().into()) & 1 == 1 && !operand.is_def()
 }
 
 /// A number for each stack object that doesn't change when spill slots are added or dropped.

@@ -221,7 +221,6 @@ impl<'a, 'n> Decoder<'a, 'n> {
         let function = self.function;
         let (opcode, operands) = (function.opcode(self.inst), function.operands(self.inst));
         match opcode {
-            _ if self.names.meaning(opcode).is_ordinary => self.compute(opcode, operands)?,
             op::KILL | op::BUNDLE | op::CFI_INSTRUCTION | op::S_BRANCH => {}
             _ if opcode.is_debug() => {}
             op::IMPLICIT_DEF => {
@@ -284,7 +283,7 @@ impl<'a, 'n> Decoder<'a, 'n> {
     }
 
     /// The units that `operand` names.
-    #[inline]
+    #[inline(always)]
     fn span(&self, operand: RegOperand) -> Checked<Span> {
         match operand.reg {
             AnyReg::Virt(vreg) if self.side == Side::Before => {
@@ -297,7 +296,7 @@ impl<'a, 'n> Decoder<'a, 'n> {
                 }
             }
             AnyReg::Phys(Reg::SRC_SCC) => Ok(self.physical(Reg::SCC)),
-            AnyReg::Phys(reg) if self.names.units.of_real_reg(reg).is_some() => Ok(self.physical(reg)),
+            AnyReg::Phys(reg) if reg.end() <= reg.file().capacity() => Ok(self.physical(reg)),
             AnyReg::Phys(_) => Err(self.refuse("names no real register")),
             AnyReg::None => Ok(Span { first: Unit::ANY, len: 0, reach: Reach::Nothing }),
             AnyReg::Virt(_) => Err(self.refuse("still has a virtual register")),

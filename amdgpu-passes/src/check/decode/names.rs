@@ -31,8 +31,6 @@ pub struct Names<'a> {
     pub(super) address_sources: Vec<(Opcode, usize)>,
     /// Whether the input has its spill code already, which then counts as its own.
     pub(super) is_input_framed: bool,
-    /// Whether frame lowering may have made or changed an access to the stack.
-    has_stack: bool,
     /// For each opcode, its position in `meanings`, counted from 1; 0 until it is met.
     meaning_ranks: Vec<u16>,
     meanings: Vec<Meaning>,
@@ -61,7 +59,6 @@ impl Names<'_> {
             texts: FxHashMap::default(),
             address_sources,
             is_input_framed: has_frame(before),
-            has_stack: layout.is_some_and(|layout| layout.is_used),
             meaning_ranks: vec![0; Opcode::COUNT],
             meanings: Vec::with_capacity(128),
         }
@@ -87,7 +84,7 @@ impl Names<'_> {
     #[inline(never)]
     fn learn(&mut self, opcode: Opcode) -> Meaning {
         let takes_addresses = self.address_sources.binary_search_by_key(&opcode, |source| source.0).is_ok();
-        let meaning = Meaning::of(opcode, takes_addresses, self.has_stack);
+        let meaning = Meaning::of(opcode, takes_addresses);
         self.meanings.push(meaning);
         self.meaning_ranks[opcode.index()] = self.meanings.len() as u16;
         meaning

@@ -26,7 +26,7 @@ pub struct Meaning {
     pub effect: Effect,
     /// What it does to a lane mask.
     pub logic: Logic,
-    /// Whether it is a computation that no special case applies to.
+    /// Whether it is a computation that no special case applies to, if the input has it on virtual registers.
     pub is_ordinary: bool,
     /// Whether the input has a frame index in such an instruction.
     pub takes_addresses: bool,
@@ -40,8 +40,8 @@ pub struct Meaning {
 }
 
 impl Meaning {
-    /// The meaning of `opcode`. With `has_stack`, a buffer access may be one to the stack.
-    pub fn of(opcode: Opcode, takes_addresses: bool, has_stack: bool) -> Self {
+    /// The meaning of `opcode`.
+    pub fn of(opcode: Opcode, takes_addresses: bool) -> Self {
         let canonical = canonical(opcode);
         let cross_lane = cross_lane(canonical);
         let logic = logic(canonical);
@@ -59,10 +59,10 @@ impl Meaning {
         } else {
             Effect::Pure
         };
-        let is_ordinary = !(takes_addresses
-            || cross_lane == CrossLane::FirstSource
-            || has_stack && opcode.is(Encoding::MUBUF)
-            || is_special(opcode));
+        let is_ordinary = !takes_addresses
+            && cross_lane != CrossLane::FirstSource
+            && !has_request_bit(opcode)
+            && is_one_computation(opcode);
         let clobbers_early =
             opcode.operands().iter().take(opcode.num_defs()).any(|facts| facts.early_clobber);
         let has_scalar_result = logic == Logic::Compare
@@ -93,17 +93,10 @@ impl Meaning {
         !matches!(self.logic, Logic::Unknown | Logic::Compare)
     }
 
-    /// Takes in what the instruction's `operands` say: these permutations fetch inactive lanes only on request.
+    /// Takes in what the instruction's `operands` say of the lanes that it reads.
     #[inline]
     pub fn narrow(&mut self, operands: &[Operand]) {
-        let has_request_bit = matches!(
-            self.canonical,
-            op::V_PERMLANE16_B32_e64
-                | op::V_PERMLANEX16_B32_e64
-                | op::V_PERMLANE16_VAR_B32_e64
-                | op::V_PERMLANEX16_VAR_B32_e64
-        );
-        if has_request_bit && operands.get(1) == Some(&Operand::Imm(0)) {
+        if has_request_bit(self.canonical) && operands.get(1) == Some(&Operand::Imm(0)) {
             (self.cross_lane, self.common_reach) = (CrossLane::Active, Reach::Active);
         }
     }
@@ -120,28 +113,43 @@ impl Meaning {
     }
 }
 
-/// Whether `opcode` may be decoded as more than one plain computation.
-fn is_special(opcode: Opcode) -> bool {
-    let name = opcode.name();
-    if opcode.has(Flags::CALL | Flags::RETURN) || opcode.is(Encoding::SPILL) || is_move(opcode) {
-        true
-    } else if opcode.is(Encoding::VALU) {
-        let starts = ["V_MOV_", "V_PK_MOV", "V_SWAP_", "V_XOR_B", "V_CMPX_", "V_SET_INACTIVE", "V_PERMLANE"];
-        !name.starts_with("V_") || starts.iter().any(|start| name.starts_with(start))
-    } else if opcode.is(Encoding::SALU) {
-        let starts = ["S_XOR_", "S_NOT_", "S_SETREG", "S_GETREG", "S_ADDC_", "S_BRANCH"];
-        !name.starts_with("S_")
-            || opcode.implicit_defs().contains(&Reg::EXEC)
-            || starts.iter().any(|start| name.starts_with(start))
-    } else {
-        !opcode.is(Encoding::SMRD
+/// Whether `opcode` is decoded as one computation, whatever registers are allocated to its operands.
+fn is_one_computation(opcode: Opcode) -> bool {
+    let is_real = matches!(opcode.name().as_bytes(), [b'S' | b'V', b'_', ..])
+        && opcode.is(Encoding::SALU | Encoding::VALU)
+        || opcode.is(Encoding::SMRD
             | Encoding::DS
             | Encoding::FLAT
             | Encoding::IMAGE
             | Encoding::BUFFER
-            | Encoding::EXP)
-            || opcode.is(Encoding::FLAT_SCRATCH)
-    }
+            | Encoding::EXP);
+    let may_move = is_move(opcode)
+        || matches!(
+            opcode,
+            op::V_SWAP_B32
+                | op::V_SWAP_B16
+                | op::V_MOV_B16_t16_e32
+                | op::V_MOV_B16_t16_e64
+                | op::V_MOV_B32_sdwa
+                | op::V_PK_MOV_B32
+        );
+    is_real
+        && !may_move
+        && !matches!(opcode, op::S_BRANCH | op::V_SET_INACTIVE_B32)
+        && !opcode.has(Flags::CALL | Flags::RETURN)
+        && !opcode.is(Encoding::SPILL | Encoding::FLAT_SCRATCH)
+        && !opcode.implicit_defs().iter().any(|reg| reg.overlaps(Reg::EXEC))
+}
+
+/// Whether the permutation `opcode` fetches inactive lanes only on request.
+fn has_request_bit(opcode: Opcode) -> bool {
+    matches!(
+        opcode,
+        op::V_PERMLANE16_B32_e64
+            | op::V_PERMLANEX16_B32_e64
+            | op::V_PERMLANE16_VAR_B32_e64
+            | op::V_PERMLANEX16_VAR_B32_e64
+    )
 }
 
 /// Whether `opcode` indexes a tuple with M0, so that its implicit operands say what it really touches.

@@ -1,7 +1,7 @@
 //! Decodes an instruction of both functions at once, where allocation has only filled in its registers.
 //!
-//! That is so for most instructions, and one pass over both lists of operands takes a third of the time
-//! of decoding and checking each. Ids only say where to look: every operand is compared.
+//! That is so for most instructions, and one pass over both lists of operands takes less time than
+//! decoding and checking each. Ids only say where to look: every operand is compared.
 
 use super::draft::{Draft, is_idle};
 use super::opcodes::Meaning;
@@ -9,8 +9,8 @@ use super::{Decoder, ENDS_LIFE, Names};
 use crate::check::operands::{has_further_rules, is_plainly_right};
 use crate::check::program::{Effect, Op, Program, Reach, Span};
 use crate::check::verdict::Checked;
-use crate::ir::{AnyReg, EntityRef, Function, Inst, Operand, RegFlags, RegOperand};
-use amdgpu_opcodes::Opcode;
+use crate::ir::{EntityRef, Function, Inst, Operand, RegFlags, RegOperand};
+use amdgpu_opcodes::{Opcode, OperandFacts};
 use amdgpu_regs::{File, Reg, RegSet};
 
 /// What is known of an instruction of the allocated function before its turn comes.
@@ -35,14 +35,18 @@ pub struct Twins<'a> {
     pub written: RegSet,
 }
 
-/// What the leading operands of a pair of instructions are found to be.
-#[derive(Default)]
-struct Lead {
-    count: usize,
+/// Two instructions that may be twins.
+struct Pair<'a> {
+    /// The input's operation.
+    draft: Draft,
+    meaning: Meaning,
+    old: &'a [Operand],
+    new: &'a [Operand],
+    /// The rest is about the allocated function's instruction.
+    facts: &'a [OperandFacts],
     flags: RegFlags,
     scalars: usize,
     has_agpr: bool,
-    is_doubtful: bool,
 }
 
 impl<'a> Twins<'a> {
@@ -64,67 +68,80 @@ impl<'a> Twins<'a> {
     }
 
     /// Adds the pairs of operands to `draft` and to both lists of spans, so long as they are a virtual
-    /// register and a physical one like it, or the same immediate, or idle.
+    /// register and a physical one like it, or the same immediate, or idle. Returns how many are.
     #[inline(never)]
-    fn lead(
+    fn lead(&mut self, pair: &mut Pair<'_>, names: &mut Names<'_>, spans: &mut Vec<Span>) -> usize {
+        let meaning = pair.meaning;
+        for (position, operands) in pair.old.iter().zip(pair.new).enumerate() {
+            let is_added = match operands {
+                (Operand::Reg(old), Operand::Reg(new)) if old.is_implicit() => {
+                    (pair.draft.flags, pair.flags) = (pair.draft.flags | old.flags, pair.flags | new.flags);
+                    new.is_implicit()
+                        && is_idle(old, &meaning, names.detail)
+                        && is_idle(new, &meaning, names.detail)
+                }
+                (Operand::Reg(old), Operand::Reg(new)) => {
+                    self.registers(pair, position, old, new, names, spans).is_some()
+                }
+                (&Operand::Imm(old), &Operand::Imm(new)) if old == new && !meaning.reads_masks() => {
+                    pair.draft.spelling.immediate(old, &mut names.full_words);
+                    true
+                }
+                _ => false,
+            };
+            if !is_added {
+                return position;
+            }
+        }
+        pair.old.len()
+    }
+
+    #[inline(always)]
+    fn registers(
         &mut self,
-        draft: &mut Draft,
-        (opcode, meaning): (Opcode, &Meaning),
-        [old, new]: [&[Operand]; 2],
+        pair: &mut Pair<'_>,
+        position: usize,
+        old: &RegOperand,
+        new: &RegOperand,
         names: &mut Names<'_>,
         spans: &mut Vec<Span>,
-    ) -> Lead {
-        let (facts, mut lead) = (opcode.operands(), Lead::default());
-        for pair in old.iter().zip(new) {
-            if let (&Operand::Imm(value), &Operand::Imm(same)) = pair {
-                if value != same || meaning.reads_masks() {
-                    break;
-                }
-                draft.spelling.immediate(value, &mut names.full_words);
-            } else if let (Operand::Reg(input), Operand::Reg(operand)) = pair
-                && has_same_role(input, operand)
-            {
-                if let (AnyReg::Virt(vreg), AnyReg::Phys(reg)) = (input.reg, operand.reg) {
-                    let is_in_order = !input.is_def() || lead.count == draft.defs;
-                    let is_unnamed = reg.file() != File::Special || Reg::VCC.contains(reg);
-                    let Some((value, len, is_vector)) = names.units.of_vreg(vreg, input.sub) else { break };
-                    let Some((first, same_len)) = names.units.of_real_reg(reg) else { break };
-                    if input.is_implicit()
-                        || !is_in_order
-                        || !is_unnamed
-                        || (len, is_vector) != (same_len, reg.is_vector())
-                    {
-                        break;
-                    }
-                    draft.spelling.register(len, is_vector, input.is_def(), &mut names.full_words);
-                    let mut reaches = [if is_vector { Reach::Active } else { Reach::Scalar }; 2];
-                    if input.is_def() {
-                        draft.defs += 1;
-                        self.written.insert(reg);
-                    } else {
-                        let reach = if is_vector { meaning.common_reach } else { Reach::Scalar };
-                        reaches = [input, operand]
-                            .map(|source| if source.reads() { reach } else { Reach::Nothing });
-                        lead.scalars += usize::from(!is_vector);
-                    }
-                    spans.push(Span { first: value, len, reach: reaches[0] });
-                    self.program.spans.push(Span { first, len, reach: reaches[1] });
-                    lead.has_agpr |= reg.is_agpr();
-                    lead.is_doubtful |=
-                        !is_plainly_right(&self.after.target, facts.get(lead.count), operand, reg, new);
-                } else if input.reg != operand.reg
-                    || !input.is_implicit()
-                    || !is_idle(input, meaning, names.detail)
-                {
-                    break;
-                }
-                (draft.flags, lead.flags) = (draft.flags | input.flags, lead.flags | operand.flags);
-            } else {
-                break;
-            }
-            lead.count += 1;
+    ) -> Option<()> {
+        let (vreg, reg) = (old.virt()?, new.phys()?);
+        let is_unnamed = reg.file() != File::Special || Reg::VCC.contains(reg);
+        if !has_same_role(old, new)
+            || !is_unnamed
+            || !is_plainly_right(&self.after.target, pair.facts.get(position), new, reg, pair.new)
+        {
+            return None;
         }
-        lead
+        let (value, len, is_vector) = names.units.of_vreg(vreg, old.sub)?;
+        if len != names.units.in_halves(reg.halves())
+            || is_vector != matches!(reg.file(), File::Vgpr | File::Agpr)
+        {
+            return None;
+        }
+        let reach = if !old.is_def() {
+            if !old.reads() || !new.reads() {
+                (old.reads() == new.reads()).then_some(Reach::Nothing)?
+            } else if is_vector {
+                pair.meaning.common_reach
+            } else {
+                Reach::Scalar
+            }
+        } else if position == pair.draft.defs {
+            pair.draft.defs += 1;
+            self.written.insert(reg);
+            if is_vector { Reach::Active } else { Reach::Scalar }
+        } else {
+            return None;
+        };
+        spans.push(Span { first: value, len, reach });
+        self.program.spans.push(Span { first: names.units.of_reg(reg), len, reach });
+        pair.draft.spelling.register(len, is_vector, old.is_def(), &mut names.full_words);
+        (pair.draft.flags, pair.flags) = (pair.draft.flags | old.flags, pair.flags | new.flags);
+        pair.scalars += usize::from(!is_vector && !old.is_def());
+        pair.has_agpr |= reg.is_agpr();
+        Some(())
     }
 }
 
@@ -137,6 +154,7 @@ fn has_same_role(old: &RegOperand, new: &RegOperand) -> bool {
 fn is_same_in_both((old, new): (&Operand, &Operand)) -> bool {
     match (old, new) {
         (Operand::Imm(old), Operand::Imm(new)) => old == new,
+        (Operand::Block(_), Operand::Block(_)) => true,
         (Operand::Reg(old), Operand::Reg(new)) => {
             old.reg == new.reg
                 && old.phys().is_some_and(|reg| reg.file() == File::Special)
@@ -168,40 +186,40 @@ impl Decoder<'_, '_> {
             return Ok(false);
         }
         let first_span = self.twins.program.spans.len();
-        let mut draft = Draft::new(meaning, self.effect(meaning), self.program.spans.len());
-        let mut lead =
-            self.twins.lead(&mut draft, (form, meaning), [old, new], self.names, &mut self.program.spans);
-        if lead.count < old.len() {
-            if !self.decode_rest(&mut draft, (opcode, meaning), [old, new], lead.count)? {
-                self.program.spans.truncate(draft.first_span);
-                self.twins.program.spans.truncate(first_span);
-                return Ok(false);
-            }
-            lead.flags.extend(new[lead.count..].iter().filter_map(|operand| Some(operand.reg()?.flags)));
+        let mut pair = Pair {
+            draft: Draft::new(meaning, self.effect(meaning), self.program.spans.len()),
+            meaning: *meaning,
+            old,
+            new,
+            facts: form.operands(),
+            flags: if own.clobbers_early { RegFlags::EARLY_CLOBBER } else { RegFlags::empty() },
+            scalars: 0,
+            has_agpr: false,
+        };
+        let count = self.twins.lead(&mut pair, self.names, &mut self.program.spans);
+        if count < old.len() && !self.decode_rest(&mut pair, opcode, count)? {
+            self.program.spans.truncate(pair.draft.first_span);
+            self.twins.program.spans.truncate(first_span);
+            return Ok(false);
         }
-        let op = self.complete(&draft, opcode, meaning, old)? as u32;
-        let flags = lead.flags | if own.clobbers_early { RegFlags::EARLY_CLOBBER } else { RegFlags::empty() };
-        let is_checked = !lead.is_doubtful && !has_further_rules(form, lead.scalars, lead.has_agpr);
+        let op = self.complete(&pair.draft, opcode, meaning, old)? as u32;
+        let is_checked = !has_further_rules(form, pair.scalars, pair.has_agpr);
         self.twins.by_inst[inst.index()] =
-            Some(Twin { op, first_span: first_span as u32, flags, is_checked });
+            Some(Twin { op, first_span: first_span as u32, flags: pair.flags, is_checked });
         Ok(true)
     }
 
     /// Decodes the operands from `start` on, once for both functions. Returns whether that will do.
     #[inline(never)]
-    fn decode_rest(
-        &mut self,
-        draft: &mut Draft,
-        (opcode, meaning): (Opcode, &Meaning),
-        [old, new]: [&[Operand]; 2],
-        start: usize,
-    ) -> Checked<bool> {
+    fn decode_rest(&mut self, pair: &mut Pair<'_>, opcode: Opcode, start: usize) -> Checked<bool> {
+        let &mut Pair { ref mut draft, ref meaning, old, new, ref mut flags, .. } = pair;
         if !old[start..].iter().zip(&new[start..]).all(is_same_in_both) {
             return Ok(false);
         }
         let (defs, uses) = (draft.defs, self.program.spans.len() - draft.first_span - draft.defs);
         for position in start..old.len() {
             self.operand(draft, opcode, meaning, old, position)?;
+            flags.extend(new[position].reg().map(|operand| operand.flags));
         }
         let (results, sources) = self.program.spans[draft.first_span..].split_at(draft.defs);
         let spans = &mut self.twins.program.spans;

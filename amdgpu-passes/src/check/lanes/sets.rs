@@ -56,10 +56,10 @@ impl<const W: usize> LaneSet<W> {
         })
     }
 
-    /// A number below 8 that tends to differ between sets.
+    /// A number below 16 that tends to differ between sets.
     #[inline]
     pub fn small_hash(self) -> usize {
-        (self.0[0].wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 61) as usize
+        (self.0[0].wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60) as usize
     }
 
     /// The lanes that can come through a crossing with these `origins`.

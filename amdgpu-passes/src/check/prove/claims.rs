@@ -333,15 +333,15 @@ impl<const W: usize> Claims<W> {
         }
     }
 
-    /// Lets `change` alter the lanes of every claim.
+    /// Every claim, and empty ones among them. Skipping those would cost more than most work on them.
     #[inline]
-    pub fn update_all(&mut self, mut change: impl FnMut(&mut Claim<W>)) {
-        let mut open = 0;
-        for node in self.nodes.iter_mut().filter(|node| !node.claim.is_empty()) {
-            change(&mut node.claim);
-            open += 1;
-        }
-        if self.nodes.len() > 2 * open + 32 {
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Claim<W>> {
+        self.nodes.iter_mut().map(|node| &mut node.claim)
+    }
+
+    /// Drops the empty claims if they far outnumber the `open` ones.
+    pub fn tidy(&mut self, open: usize) {
+        if self.nodes.len() > open + open / 2 + 32 {
             self.drop_empty();
         }
     }

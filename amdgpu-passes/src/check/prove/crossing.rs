@@ -17,38 +17,36 @@ impl<const W: usize> Crossing<'_, W> {
     /// Moves `claims` to before the crossing.
     #[inline(never)]
     pub fn carry(&self, claims: &mut Claims<W>) {
-        let mut known = Known::new();
-        if !matches!(self, Self::Plain) {
-            claims.update_all(|claim| self.carry_one(claim, &mut known));
-        }
+        self.carry_each(claims.all_mut());
     }
 
     /// Appends to `list` what `claims` say before the crossing.
     #[inline(never)]
     pub fn carry_copies(&self, claims: &Claims<W>, list: &mut Vec<Claim<W>>) {
-        let mut known = Known::new();
+        let first = list.len();
         list.reserve(claims.most());
-        for claim in claims.open() {
-            let claim = list.push_mut(*claim);
-            self.carry_one(claim, &mut known);
-        }
+        list.extend(claims.open().copied());
+        self.carry_each(list[first..].iter_mut());
     }
 
     #[inline(always)]
-    fn carry_one(&self, claim: &mut Claim<W>, known: &mut Known<W>) {
+    fn carry_each<'c>(&self, claims: impl Iterator<Item = &'c mut Claim<W>>) {
         match *self {
             Self::Plain => {}
-            Self::Only(possible) => *claim = claim.only(possible),
+            Self::Only(possible) => claims.for_each(|claim| *claim = claim.only(possible)),
             Self::Change { origins, natural } => {
-                claim.lanes = known.before(claim.lanes, origins);
-                if !claim.spare.is_empty() {
-                    // Spare lanes that ran here while the value was live do matter.
-                    let spare = known.before(claim.spare, origins);
-                    claim.lanes = claim.lanes | (spare & natural);
-                    claim.spare = spare - claim.lanes;
-                }
-                if let Some(activity) = &mut claim.subject.numbers.foreign {
-                    *activity = Activity::Either;
+                let mut known = Known::new();
+                for claim in claims {
+                    claim.lanes = known.before(claim.lanes, origins);
+                    if !claim.spare.is_empty() {
+                        // Spare lanes that ran here while the value was live do matter.
+                        let spare = known.before(claim.spare, origins);
+                        claim.lanes = claim.lanes | (spare & natural);
+                        claim.spare = spare - claim.lanes;
+                    }
+                    if let Some(activity) = &mut claim.subject.numbers.foreign {
+                        *activity = Activity::Either;
+                    }
                 }
             }
         }
@@ -56,11 +54,11 @@ impl<const W: usize> Crossing<'_, W> {
 }
 
 /// Sets of lanes that were looked up, with where they come from. Most claims have one of a few.
-struct Known<const W: usize>([[LaneSet<W>; 2]; 8]);
+struct Known<const W: usize>([[LaneSet<W>; 2]; 16]);
 
 impl<const W: usize> Known<W> {
     fn new() -> Self {
-        Self([[LaneSet::EMPTY; 2]; 8])
+        Self([[LaneSet::EMPTY; 2]; 16])
     }
 
     #[inline(always)]

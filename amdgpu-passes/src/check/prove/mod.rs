@@ -10,6 +10,7 @@ mod calls;
 mod claims;
 mod crossing;
 mod detours;
+mod live_ins;
 mod recompute;
 mod steps;
 
@@ -21,10 +22,11 @@ use super::program::{Kind, Shape, Side};
 use super::units::{Unit, Units};
 use super::verdict::Checked;
 use crate::ir::Properties;
-use amdgpu_regs::{File, Reg, RegSet};
-use claims::{Claim, Claims, Loss, Subject, Writer};
+use amdgpu_regs::{File, RegSet};
+use claims::{Claim, Claims, Subject};
 use crossing::Crossing;
 use detours::{Debt, Debts};
+use live_ins::LiveIns;
 use recompute::MAX_DETOURS;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BinaryHeap;
@@ -69,7 +71,7 @@ pub fn prove<const W: usize>(
         stretch: flow.stretches[0],
         met: Vec::new(),
         wide_writes: None,
-        live_in: vec![0; problem.units.physical_count()],
+        live_ins: LiveIns::new(problem.units),
     };
     let count = problem.pairs.len();
     // The claims that wait at the end of each block. The last block in reverse postorder goes first.
@@ -78,9 +80,15 @@ pub fn prove<const W: usize>(
     let (mut is_queued, mut visited) = (vec![true; count], vec![false; count]);
     let mut seen: Vec<FxHashMap<Subject, [LaneSet<W>; 2]>> = vec![FxHashMap::default(); count];
     let mut spare_lists = Vec::new();
+    let (is_in_loop, mut finished) = (loop_members(problem.pairs), count);
     while let Some(index) = queue.pop() {
         let pair = &problem.pairs[index];
         is_queued[index] = false;
+        if !is_in_loop[index] {
+            // No claim will come to a later block again.
+            seen[index..finished].fill_with(Default::default);
+            finished = index;
+        }
         let mut claims = std::mem::take(&mut waiting[index]);
         prover.claims.insert_all(&claims);
         claims.clear();
@@ -119,17 +127,28 @@ pub fn prove<const W: usize>(
     Ok(())
 }
 
+/// For each pair, whether an edge leads from it or a later one to it or an earlier one.
+fn loop_members(pairs: &[Pair]) -> Vec<bool> {
+    let mut end = 0;
+    let is_member = |(index, pair): (usize, &Pair)| {
+        end = pair.entrances.iter().map(|entrance| entrance.from + 1).fold(end, usize::max);
+        end > index
+    };
+    pairs.iter().enumerate().map(is_member).collect()
+}
+
 /// Only what is new goes round a loop again.
 #[inline(never)]
 fn keep_unseen<const W: usize>(claims: &mut Claims<W>, seen: &mut FxHashMap<Subject, [LaneSet<W>; 2]>) {
     if seen.is_empty() {
         seen.reserve(claims.open().count());
     }
-    claims.update_all(|claim| {
+    for claim in claims.all_mut().filter(|claim| !claim.is_empty()) {
         let [lanes, spare] = seen.entry(claim.subject).or_insert([LaneSet::EMPTY; 2]);
         (claim.lanes, claim.spare) = (claim.lanes - *lanes, claim.spare - *lanes - *spare);
         (*lanes, *spare) = (*lanes | claim.lanes, *spare | claim.spare);
-    });
+    }
+    claims.tidy(claims.open().count());
 }
 
 struct Prover<'a, const W: usize> {
@@ -144,8 +163,7 @@ struct Prover<'a, const W: usize> {
     stretch: Stretch<W>,
     /// The claims that the operation at hand has changed. They return to `claims` when it is done.
     met: Vec<Claim<W>>,
-    /// For each physical unit, the last pair that it was live into, counted from 1.
-    live_in: Vec<u32>,
+    live_ins: LiveIns,
     /// The vector registers whose inactive lanes are written, once a return has asked.
     wide_writes: Option<RegSet>,
 }
@@ -188,43 +206,6 @@ impl<'a, const W: usize> Prover<'a, W> {
             }
         }
         self.check_live_ins(index)
-    }
-
-    /// Later passes take a register that is not live-in for free, so its value counts as lost.
-    #[inline(never)]
-    fn check_live_ins(&mut self, index: usize) -> Checked {
-        let Problem { after, units, pairs, reserved, .. } = self.problem;
-        let (block, mark) = (&after.function[pairs[index].after], index as u32 + 1);
-        let is_listed = after.function.properties.contains(Properties::TRACKS_REG_LIVENESS);
-        let Some(&inst) = block.insts.first().filter(|_| is_listed) else { return Ok(()) };
-        for live_in in &block.live_ins {
-            let dwords = Reg::new(live_in.reg.file(), live_in.reg.index(), live_in.reg.dwords());
-            let first = units.of_reg(dwords).index();
-            let marks = self.live_in.get_mut(first..first + usize::from(units.in_halves(dwords.halves())));
-            marks.unwrap_or_default().fill(mark);
-        }
-        let (marks, stretch, met) = (&self.live_in, &self.stretch, &mut self.met);
-        self.claims.update_all(|claim| {
-            let unit = claim.unit(Side::After);
-            if marks.get(unit.index()).is_none_or(|&known| known == mark) {
-                return;
-            }
-            let needs_listing = |reg: &Reg| {
-                !reserved.contains(*reg) && (reg.file() != File::Special || Reg::VCC.contains(*reg))
-            };
-            let Some(reg) = units.reg(unit).filter(needs_listing) else { return };
-            // Whoever takes a free VGPR writes only the lanes that run.
-            let lanes = if reg.is_scalar() { stretch.all } else { stretch.natural };
-            if claim.unit(Side::Before).entry_of().is_none() && !(claim.lanes & lanes).is_empty() {
-                met.push(claim.only(lanes));
-                claim.release(lanes);
-            }
-        });
-        while let Some(claim) = self.met.pop() {
-            let writer = Writer { inst, unit: claim.unit(Side::After), loss: Some(Loss::NotLiveIn) };
-            self.add(self.lose(claim, writer))?;
-        }
-        Ok(())
     }
 
     /// Settles the claims that reach the function's entry.
