@@ -52,12 +52,13 @@ impl Decoder<'_, '_> {
         match all[position] {
             Operand::Reg(operand) => {
                 draft.flags |= operand.flags;
-                if !operand.is_implicit() {
-                    self.explicit(draft, meaning, operand, position)?;
-                } else if !is_idle(&operand, meaning, self.names.detail)
-                    && let Some(operand) = self.real_implicit(opcode, operand, all, draft.keeps_implicit)
-                {
-                    self.implicit(draft, meaning, operand, position)?;
+                let real = match operand.is_implicit() {
+                    true if is_idle(&operand, meaning, self.names.detail) => None,
+                    true => self.real_implicit(opcode, operand, all, draft.keeps_implicit),
+                    false => Some(operand),
+                };
+                if let Some(operand) = real {
+                    self.register(draft, meaning, operand, position)?;
                 }
             }
             Operand::Imm(value) => {
@@ -71,7 +72,7 @@ impl Decoder<'_, '_> {
         Ok(())
     }
 
-    fn explicit(
+    fn register(
         &mut self,
         draft: &mut Draft,
         meaning: &Meaning,
@@ -79,42 +80,24 @@ impl Decoder<'_, '_> {
         position: usize,
     ) -> Checked {
         let span = self.span(operand)?;
-        draft.spelling.register(span.len, span.is_vector(), operand.is_def(), &mut self.names.full_words);
+        if !operand.is_implicit() {
+            draft.spelling.register(span.len, span.is_vector(), operand.is_def(), &mut self.names.full_words);
+        }
         if operand.is_def() {
             self.add_result(draft, operand, span);
             return Ok(());
         }
         // The mask of this one is printed as undefined, but is read.
         let is_read = operand.reads() || meaning.canonical == op::V_SET_INACTIVE_B32 && position == 5;
+        let is_mask = operand.is_implicit() && operand.phys() == Some(self.function.target.exec());
         let reach = match span.reach {
             _ if !is_read => Reach::Nothing,
             Reach::Active => meaning.reach(position),
+            Reach::Scalar if is_mask => Reach::Mask,
             reach => reach,
         };
         self.program.spans.push(Span { reach, ..span });
-        Ok(())
-    }
-
-    fn implicit(
-        &mut self,
-        draft: &mut Draft,
-        meaning: &Meaning,
-        operand: RegOperand,
-        position: usize,
-    ) -> Checked {
-        let span = self.span(operand)?;
-        if operand.is_def() {
-            self.add_result(draft, operand, span);
-            return Ok(());
-        }
-        let reach = match span.reach {
-            _ if !operand.reads() => Reach::Nothing,
-            Reach::Active => meaning.reach(position),
-            Reach::Scalar if operand.phys() == Some(self.function.target.exec()) => Reach::Mask,
-            reach => reach,
-        };
-        self.program.spans.push(Span { reach, ..span });
-        if !draft.keeps_implicit && reach != Reach::Mask {
+        if operand.is_implicit() && !draft.keeps_implicit && reach != Reach::Mask {
             draft.spelling.implicit(span.len, &mut self.names.full_words);
         }
         Ok(())

@@ -217,9 +217,9 @@ impl Decoder<'_, '_> {
             return Ok(false);
         }
         let (defs, uses) = (draft.defs, self.program.spans.len() - draft.first_span - draft.defs);
-        for position in start..old.len() {
+        for (position, operand) in new.iter().enumerate().skip(start) {
             self.operand(draft, opcode, meaning, old, position)?;
-            flags.extend(new[position].reg().map(|operand| operand.flags));
+            flags.extend(operand.reg().map(|operand| operand.flags));
         }
         let (results, sources) = self.program.spans[draft.first_span..].split_at(draft.defs);
         let spans = &mut self.twins.program.spans;
