@@ -316,6 +316,22 @@ fn copies_may_go_into_a_block_on_an_edge() {
 }
 
 #[test]
+fn the_register_for_saving_exec_does_not_outlive_a_call() {
+    let call = "$sgpr30_sgpr31 = SI_CALL $sgpr4_sgpr5, 0, csr_amdgpu\n";
+    let before = format!("%kept:sreg_32 = COPY $sgpr6\n{call}S_ENDPGM 0, implicit %kept");
+    let judge = |index: u16| {
+        let mut after = function(
+            "gfx900",
+            &format!("$sgpr{index} = COPY $sgpr6\n{call}S_ENDPGM 0, implicit $sgpr{index}"),
+        );
+        after.info.sgpr_for_exec_copy = Some(amdgpu_regs::Reg::new(amdgpu_regs::File::Sgpr, index, 2));
+        check(&function("gfx900", &before), &after, &Options::default())
+    };
+    assert_eq!(judge(36), Verdict::Proved);
+    assert_eq!(rule_of(judge(28)), Rule::Value);
+}
+
+#[test]
 fn calls_clobber_and_callees_restore() {
     let before = "
         %kept:sreg_32 = COPY $sgpr6

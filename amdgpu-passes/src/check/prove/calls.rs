@@ -78,10 +78,16 @@ impl<const W: usize> Prover<'_, W> {
         };
         let numbered =
             (!preserved - *reserved) - RegSet::of(&[Reg::new(File::Special, 0, File::Special.capacity())]);
-        let whole_wave: RegSet = function.info.wwm_reserved_regs.iter().copied().collect();
-        let base_pointer = RegSet::from_iter(realigns_stack(function).then_some(Reg::BASE_POINTER));
-        let clobbered =
-            numbered | ((whole_wave | base_pointer) - preserved) | RegSet::of(&[Reg::VCC, Reg::SCC, Reg::M0]);
+        // Being set aside for one job doesn't keep a register from the callee.
+        let info = &function.info;
+        let base_pointer = realigns_stack(function).then_some(Reg::BASE_POINTER);
+        let singles =
+            [base_pointer, info.sgpr_for_exec_copy, info.vgpr_for_agpr_copy, info.long_branch_reserved_reg];
+        let mut set_aside: RegSet =
+            singles.into_iter().flatten().chain(info.wwm_reserved_regs.iter().copied()).collect();
+        // With a small budget, the registers for EXEC lie inside those for the descriptor.
+        info.scratch_rsrc_reg.inspect(|&descriptor| set_aside.remove(descriptor));
+        let clobbered = numbered | (set_aside - preserved) | RegSet::of(&[Reg::VCC, Reg::SCC, Reg::M0]);
         for reg in clobbered.iter() {
             let reach = if reg.is_vector() { Reach::Active } else { Reach::Scalar };
             for unit in units.all_of(reg) {
