@@ -1,7 +1,7 @@
 //! A bank: the virtual registers that are allocated together, and the places open to them.
 
 use super::places::{PAGE, Place, Places, Starts};
-use crate::ir::{EntityRef, Function, Inst, VReg, VRegData};
+use crate::ir::{AnyReg, EntityRef, Function, Inst, Operand, RegOperand, VReg, VRegData};
 use amdgpu_regs::{ClassId, File, Reg, RegSet, SubReg, Target};
 
 /// The bank of a virtual register.
@@ -55,8 +55,13 @@ bitflags::bitflags! {
         const FIXED_VECTORS = 1 << 5;
         /// It does more than compute results from inputs, lane by lane, or it may be moved or dropped.
         const UNUSUAL = 1 << 6;
+        /// It may be the first of several that take no code between them.
+        const GROUP = 1 << 7;
     }
 }
+
+/// An instruction that writes a virtual register beyond its first so many operands is unusual.
+pub const USUAL_RESULTS: usize = 2;
 
 /// The home of every virtual register, and which homes each instruction of the input names.
 #[derive(Clone, Debug)]
@@ -78,6 +83,11 @@ impl Homes {
         Self { homes: function.vregs.values().map(home).collect(), concerns: Vec::new() }
     }
 
+    /// The home of each register.
+    pub fn all(&self) -> &[Home] {
+        &self.homes
+    }
+
     #[inline]
     pub fn of(&self, vreg: VReg) -> Home {
         self.homes[vreg.index()]
@@ -87,6 +97,22 @@ impl Homes {
     #[inline]
     pub fn concerns(&self, inst: Inst) -> Concerns {
         self.concerns.get(inst.index()).copied().unwrap_or(Concerns::all())
+    }
+
+    /// The operands of `inst` that write a virtual register, each with that register.
+    #[inline]
+    pub fn results<'a>(
+        &self,
+        function: &'a Function,
+        inst: Inst,
+    ) -> impl Iterator<Item = (RegOperand, VReg)> + use<'a> {
+        let most = if self.concerns(inst).contains(Concerns::UNUSUAL) { usize::MAX } else { USUAL_RESULTS };
+        function.operands(inst).iter().take(most).filter_map(|operand| match *operand {
+            Operand::Reg(result @ RegOperand { reg: AnyReg::Virt(vreg), .. }) if result.is_def() => {
+                Some((result, vreg))
+            }
+            _ => None,
+        })
     }
 
     pub fn set_concerns(&mut self, concerns: Vec<Concerns>) {
@@ -195,12 +221,13 @@ impl Bank {
 
     /// The usable places of the registers in `set`.
     pub fn places(&self, set: &RegSet) -> Places {
-        let mut places = Places::default();
-        let set = *set & self.usable;
+        let (words, usable) = (set.words(self.file()), self.usable.words(self.file()));
+        let words = words.iter().zip(usable).map(|(word, usable)| word & usable);
+        let mut places = Places::from_dwords(words, self.per_dword);
         let vcc = [Reg::VCC_LO, Reg::VCC_HI].into_iter().filter(|&half| set.contains(half));
-        for first in set.iter_file(self.file()).chain(vcc).filter_map(|reg| self.place_of(reg)) {
-            (first..first + self.per_dword).for_each(|place| places.insert(place));
-        }
+        vcc.filter(|&half| self.usable.contains(half))
+            .filter_map(|half| self.place_of(half))
+            .for_each(|place| places.insert(place));
         places
     }
 
@@ -229,8 +256,9 @@ impl Bank {
 
     /// Where `len` places from `offset` on may start when they are apart from the rest of their register,
     /// which has `whole` places and may start at `starts`.
+    #[inline]
     pub fn starts_of_part(&self, starts: Starts, whole: u16, offset: u16, len: u16) -> Starts {
-        let step = match len / self.per_dword {
+        let step = match self.halves_in(len) / 2 {
             0 => 1,
             1 => self.per_dword as u8,
             2 => starts.step.min(2 * self.per_dword as u8),

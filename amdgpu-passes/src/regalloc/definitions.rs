@@ -4,6 +4,7 @@
 //! an input to a recomputation.
 
 use super::analysis::flow::BlockOrder;
+use super::bank::Homes;
 use crate::ir::{Block, EntityRef, Function, Inst, RegFlags, RegOperand, VReg};
 use std::ops::Range;
 
@@ -44,12 +45,14 @@ fn width(function: &Function, vreg: VReg) -> u16 {
 }
 
 impl Definitions {
-    pub fn new(function: &Function, order: &BlockOrder) -> Self {
-        let mut found = Self { starts: vec![0; function.vregs.len()], dwords: vec![Writes::Never] };
+    pub fn new(function: &Function, homes: &Homes, order: &BlockOrder) -> Self {
+        let mut dwords = Vec::with_capacity(3 * function.inst_count() / 2);
+        dwords.push(Writes::Never);
+        let mut found = Self { starts: vec![0; function.vregs.len()], dwords };
         for &block in &order.blocks {
             for &inst in &function[block].insts {
-                for operand in function.reg_operands(inst).filter(|operand| operand.is_def()) {
-                    found.record(function, operand, inst, block);
+                for (operand, vreg) in homes.results(function, inst) {
+                    found.record(operand, vreg, width(function, vreg), inst, block);
                 }
             }
         }
@@ -57,24 +60,26 @@ impl Definitions {
     }
 
     #[inline]
-    fn record(&mut self, function: &Function, operand: RegOperand, inst: Inst, block: Block) {
-        let Some(vreg) = operand.virt() else { return };
-        let (width, own) = (width(function, vreg), dwords_of(function, operand, vreg));
-        let is_first = self.starts[vreg.index()] == 0;
+    fn record(&mut self, operand: RegOperand, vreg: VReg, width: u16, inst: Inst, block: Block) {
+        let once = Writes::Once(Definition { inst, block, first: operand.sub.channel() });
+        let start = &mut self.starts[vreg.index()];
+        let is_first = *start == 0;
         if is_first {
-            self.starts[vreg.index()] = self.dwords.len() as u32;
-            self.dwords.extend(std::iter::repeat_n(Writes::Never, width.into()));
+            *start = self.dwords.len() as u32;
+            let writes = if operand.sub.is_whole() { once } else { Writes::Never };
+            (0..width).for_each(|_| self.dwords.push(writes));
         }
-        let dwords = &mut self.dwords[self.starts[vreg.index()] as usize..][..width.into()];
+        if is_first && operand.sub.is_whole() {
+            return;
+        }
+        let dwords = &mut self.dwords[*start as usize..][..width.into()];
         if !is_first && operand.flags.contains(RegFlags::UNDEF) {
             dwords.fill(Writes::Often);
         }
-        for writes in dwords.iter_mut().take(own.end.into()).skip(own.start.into()) {
-            let is_whole_dword = operand.sub.halves() != 1;
-            *writes = match writes {
-                Writes::Never if is_whole_dword => Writes::Once(Definition { inst, block, first: own.start }),
-                _ => Writes::Often,
-            };
+        let own = if operand.sub.is_whole() { width } else { operand.sub.dwords() };
+        for writes in dwords.iter_mut().skip(operand.sub.channel().into()).take(own.into()) {
+            let is_new = matches!(writes, Writes::Never) && operand.sub.halves() != 1;
+            *writes = if is_new { once } else { Writes::Often };
         }
     }
 

@@ -4,7 +4,7 @@
 
 use super::analysis::Analysis;
 use super::analysis::lists::Lists;
-use super::analysis::program::{OpId, OpKind, ValueId};
+use super::analysis::program::{OpId, ValueId};
 use super::bank::Bank;
 use crate::ir::{Function, Operand, VReg};
 use rustc_hash::FxHashMap;
@@ -18,7 +18,7 @@ pub fn forward_copies(
 ) -> bool {
     let Analysis { flow, program, live, .. } = analysis;
     let mut copies = Vec::new();
-    for op in (0..program.len() as OpId).filter(|&op| program.ops[op as usize].kind == OpKind::Copy) {
+    for (op, _) in program.live_copies() {
         let [to, from] = program.accesses_of(op) else { continue };
         let (result, source) = (program.cells_of(to)[0], program.cells_of(from)[0]);
         if to.is_fixed()

@@ -115,7 +115,7 @@ impl Allocation<'_> {
     fn run(&mut self) -> Result<RegSet> {
         // The vector pressure comes first: it tells how many SGPRs the function can have for nothing.
         let Session { function, homes, order, .. } = &mut self.session;
-        let definitions = Definitions::new(function, order);
+        let definitions = Definitions::new(function, homes, order);
         reuse::copy_constants(function, homes, order, &definitions);
         let analysis = self.choose_files()?;
         let mut vectors = self.bank(Home::Vector);
@@ -256,7 +256,7 @@ impl Allocation<'_> {
         };
         let Session { function, homes, order, wishes, version, .. } = &mut self.session;
         if *version > 0 {
-            definitions = Definitions::new(function, order);
+            definitions = Definitions::new(function, homes, order);
         }
         let limit = u32::from(limit * vectors.per_dword).saturating_sub(u32::from(vectors.per_dword) - 1);
         let has_forwarded = forward::forward_copies(function, vectors, &analysis, |vreg| wishes.names(vreg));

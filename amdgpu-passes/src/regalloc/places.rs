@@ -63,6 +63,18 @@ impl Page {
         self.0[place / 64 % 4] |= 1 << (place % 64);
     }
 
+    /// The 64 places from `64 * word` on.
+    #[inline]
+    pub fn word_mut(&mut self, word: usize) -> &mut u64 {
+        &mut self.0[word % 4]
+    }
+
+    /// The words that have a place, each with its index.
+    #[inline]
+    pub fn words(self) -> impl Iterator<Item = (usize, u64)> {
+        self.0.into_iter().enumerate().filter(|&(_, bits)| bits != 0)
+    }
+
     #[inline]
     pub fn remove(&mut self, place: usize) {
         self.0[place / 64 % 4] &= !(1 << (place % 64));
@@ -180,6 +192,25 @@ impl Not for Page {
 pub struct Places(pub [Page; PAGES]);
 
 impl Places {
+    /// The `per_dword` places of each dword whose bit is set in `words`.
+    pub fn from_dwords(words: impl Iterator<Item = u64>, per_dword: u16) -> Self {
+        let doubled = |bits: u32| {
+            let spread = |bits: u64, shift: u32| (bits | bits << shift) & (u64::MAX / ((1 << shift) + 1));
+            3 * [16, 8, 4, 2, 1].into_iter().fold(bits.into(), spread)
+        };
+        let mut places = Self::default();
+        let mut set = |index: usize, bits: u64| places.0[index / 4 % PAGES].0[index % 4] = bits;
+        for (index, word) in words.enumerate().filter(|&(_, word)| word != 0) {
+            if per_dword == 1 {
+                set(index, word);
+            } else {
+                set(2 * index, doubled(word as u32));
+                set(2 * index + 1, doubled((word >> 32) as u32));
+            }
+        }
+        places
+    }
+
     #[inline]
     pub fn has(&self, place: Place) -> bool {
         self.0.get(usize::from(place) / PAGE).is_some_and(|page| page.has(place.into()))
@@ -235,6 +266,7 @@ impl Starts {
     }
 
     /// The rule for the place `distance` further on.
+    #[inline]
     pub fn shifted(self, distance: i16) -> Self {
         Self { first: self.first + distance, last: self.last + distance, ..self }
     }
@@ -270,6 +302,12 @@ mod tests {
     fn runs_cross_words() {
         let set = Page::range(60..70) | Page::range(250..256);
         assert_eq!(set.runs(6).iter().collect::<Vec<_>>(), [60, 61, 62, 63, 64, 250]);
+    }
+
+    #[test]
+    fn a_dword_has_both_its_halves() {
+        let places = Places::from_dwords([1 << 63 | 0b101, 0, 1 << 31].into_iter(), 2);
+        assert_eq!(places.iter().collect::<Vec<_>>(), [0, 1, 4, 5, 126, 127, 318, 319]);
     }
 
     #[test]

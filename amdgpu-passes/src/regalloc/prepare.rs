@@ -3,13 +3,13 @@
 use super::analysis::anchors::cross_lane_operands;
 use super::analysis::flow::BlockOrder;
 use super::analysis::masks::{MaskChange, mask_change};
-use super::bank::{Concerns, Home, Homes};
+use super::bank::{Concerns, Home, Homes, USUAL_RESULTS};
 use super::constants::is_constant_move;
 use super::edits::{EdgeCode, Edits};
 use crate::Result;
-use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand};
+use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, VReg};
 use amdgpu_opcodes::{Encoding, Flags, op};
-use amdgpu_regs::{File, RegSet, SubReg};
+use amdgpu_regs::{File, Reg, RegSet, SubReg};
 
 /// What one look at every operand shows.
 #[derive(Clone, Debug, Default)]
@@ -57,7 +57,7 @@ pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
         let old = std::mem::take(&mut function[block].insts);
         let mut strict = false;
         insts.reserve(old.len());
-        for &inst in &old {
+        for (position, &inst) in old.iter().enumerate() {
             let opcode = function.opcode(inst);
             if opcode.has(Flags::GENERIC)
                 || matches!(opcode, op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::EXTRACT_SUBREG)
@@ -79,9 +79,16 @@ pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
                     .filter_map(Operand::reg_mut)
                     .for_each(|mask| mask.flags -= RegFlags::UNDEF);
             }
-            concerns[inst.index()] =
-                survey.look_at(function, homes, inst, strict || opcode == op::V_SET_INACTIVE_B32)?;
-            concerns[inst.index()].set(Concerns::MASK, change.is_some());
+            let whole_wave = strict || opcode == op::V_SET_INACTIVE_B32;
+            let mut own = match glance_at(function, homes, inst, survey.halves).filter(|_| !whole_wave) {
+                Some(own) => own,
+                None => survey.look_at(function, homes, inst, whole_wave)?,
+            };
+            own.set(Concerns::MASK, change.is_some());
+            own.set(Concerns::GROUP, matches!(opcode, op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM));
+            if position > 0 && function[inst].flags.contains(InstFlags::BUNDLED) {
+                concerns[old[position - 1].index()] |= Concerns::GROUP;
+            }
             let is_real = opcode.is(Encoding::VALU
                 | Encoding::SALU
                 | Encoding::SMRD
@@ -89,9 +96,12 @@ pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
                 | Encoding::FLAT
                 | Encoding::MUBUF);
             if !is_real || is_constant_move(function, inst) || cross_lane_operands(function, inst) != 0 {
-                concerns[inst.index()] |= Concerns::UNUSUAL;
+                own |= Concerns::UNUSUAL;
             }
-            if opcode != op::COPY || !split_copy(function, inst, &mut insts) {
+            concerns[inst.index()] = own;
+            if opcode == op::COPY && split_copy(function, inst, &mut insts) {
+                concerns.resize(function.inst_count(), own | Concerns::GROUP);
+            } else {
                 insts.push(inst);
             }
         }
@@ -102,8 +112,52 @@ pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
     Ok(survey)
 }
 
+/// The concerns of an instruction that has nothing to add to the survey, as most have not.
+#[inline]
+fn glance_at(function: &Function, homes: &Homes, inst: Inst, has_halves: bool) -> Option<Concerns> {
+    let mut concerns = Concerns::empty();
+    for (index, operand) in function.operands(inst).iter().enumerate() {
+        let Operand::Reg(operand) = operand else {
+            if matches!(operand, Operand::Mask(_) | Operand::CustomMask(_)) {
+                return None;
+            }
+            continue;
+        };
+        let AnyReg::Virt(vreg) = operand.reg else {
+            if operand.phys().is_some_and(is_allocatable) {
+                return None;
+            }
+            continue;
+        };
+        let home = homes.of(vreg);
+        if !matches!(home, Home::Scalar | Home::Vector)
+            || is_unusual(operand, index)
+            || !has_halves && home == Home::Vector && is_half(function, operand, vreg)
+        {
+            return None;
+        }
+        concerns |= home.concerns();
+    }
+    Some(concerns)
+}
+
+#[inline]
+fn is_allocatable(reg: Reg) -> bool {
+    reg.file() != File::Special || reg.overlaps(Reg::VCC)
+}
+
+#[inline]
+fn is_unusual(operand: &RegOperand, index: usize) -> bool {
+    operand.flags.contains(RegFlags::EARLY_CLOBBER) || operand.is_def() && index >= USUAL_RESULTS
+}
+
+#[inline]
+fn is_half(function: &Function, operand: &RegOperand, vreg: VReg) -> bool {
+    let is_half = |class| function.target.class(class).halves() == 1;
+    operand.sub.halves() == 1 || operand.is_def() && function.vregs[vreg].class.is_some_and(is_half)
+}
+
 impl Survey {
-    #[inline]
     fn look_at(
         &mut self,
         function: &mut Function,
@@ -116,7 +170,7 @@ impl Survey {
             match function.operands(inst)[index] {
                 Operand::Reg(reg @ RegOperand { reg: AnyReg::Virt(vreg), .. }) => {
                     concerns |= homes.of(vreg).concerns();
-                    if reg.flags.contains(RegFlags::EARLY_CLOBBER) {
+                    if is_unusual(&reg, index) {
                         concerns |= Concerns::UNUSUAL;
                     }
                     match homes.of(vreg) {
@@ -136,15 +190,9 @@ impl Survey {
                         _ => {}
                     }
                     self.has_whole_wave |= homes.of(vreg) == Home::WholeWave;
-                    self.halves |= reg.sub.halves() == 1
-                        || reg.is_def()
-                            && function.vregs[vreg]
-                                .class
-                                .is_some_and(|class| function.target.class(class).halves() == 1);
+                    self.halves |= is_half(function, &reg, vreg);
                 }
-                Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), flags, .. })
-                    if reg.file() != File::Special || reg.overlaps(amdgpu_regs::Reg::VCC) =>
-                {
+                Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), flags, .. }) if is_allocatable(reg) => {
                     concerns |= if reg.is_vector() {
                         Concerns::VECTORS | Concerns::FIXED_VECTORS
                     } else {

@@ -48,11 +48,7 @@ pub fn copy_constants(function: &mut Function, homes: &Homes, order: &BlockOrder
             {
                 local.clear();
             }
-            let operands = if local.is_empty() { &[] } else { function.operands(inst) };
-            for written in
-                operands.iter().filter_map(|operand| operand.reg()).filter(|operand| operand.is_def())
-            {
-                let Some(vreg) = written.virt().filter(|vreg| is_known[vreg.index()]) else { continue };
+            for (written, vreg) in homes.results(function, inst).filter(|(_, vreg)| is_known[vreg.index()]) {
                 let dwords = if written.flags.contains(RegFlags::UNDEF) {
                     0..u16::MAX
                 } else {

@@ -1,7 +1,7 @@
 //! Writes a bank's assignment into the function.
 
 use super::analysis::Analysis;
-use super::analysis::program::{OpKind, ValueId};
+use super::analysis::program::{Cell, OpKind, ValueId};
 use super::assign::{Assignment, Shuffle, Spot};
 use super::bank::{Bank, Home, Room};
 use super::edits::{EdgeCode, Edits, Turn, erase};
@@ -53,18 +53,24 @@ fn rewrite_operands(
         else {
             continue;
         };
-        let first = usize::from(if bank.per_dword == 2 { site.skip } else { site.skip / 2 });
-        let cells = &program.cells_of(access)[first..][..bank.places_for(site.halves.into()).into()];
+        let (any, has_hole) = if access.len == 1 {
+            let cell = program.cells[access.first_cell as usize];
+            (cell, cell.is_hole())
+        } else {
+            let first = usize::from(if bank.per_dword == 2 { site.skip } else { site.skip / 2 });
+            let cells = &program.cells_of(access)[first..][..bank.places_for(site.halves.into()).into()];
+            (Cell::any_of(cells), cells.contains(&Cell::HOLE))
+        };
         let mut flags = operand.flags - RegFlags::KILLED - RegFlags::DEAD;
         if operand.is_def() {
             flags -= RegFlags::UNDEF;
-            flags.set(RegFlags::DEAD, !access.early && !cells.iter().any(|cell| cell.lives_on()));
-        } else if cells.iter().all(|cell| !(cell.is_read() || cell.is_written() && access.early)) {
+            flags.set(RegFlags::DEAD, !access.early && !any.lives_on());
+        } else if !(any.is_read() || any.is_written() && access.early) {
             flags |= RegFlags::UNDEF;
         }
         let reg = bank.reg(base, site.skip.into(), site.halves.into());
         // An undefined part of a tuple may lie over a reserved register.
-        flags.set(RegFlags::RENAMABLE, cells.iter().all(|cell| !cell.is_hole()));
+        flags.set(RegFlags::RENAMABLE, !has_hole);
         (operand.reg, operand.sub, operand.flags) = (AnyReg::Phys(reg), SubReg::WHOLE, flags);
     }
     for (peek, &base) in program.peeks.iter().zip(&assignment.peeks) {
@@ -77,14 +83,15 @@ fn rewrite_operands(
             (operand.sub, operand.flags) = (SubReg::WHOLE, operand.flags & RegFlags::DEBUG);
         }
     }
-    for (id, op) in (0..).zip(&program.ops) {
-        let stays_put = || {
-            let first = program.access_range(id).start;
-            assignment.accesses[first] == assignment.accesses[first + 1]
-                && program.cells_of(&program.accesses[first + 1]).iter().any(|cell| cell.is_read())
-        };
-        if matches!(op.kind, OpKind::Dead | OpKind::Keep) || op.kind == OpKind::Copy && stays_put() {
-            erase(function, op.inst);
+    for op in program.ops.iter().filter(|op| matches!(op.kind, OpKind::Dead | OpKind::Keep)) {
+        erase(function, op.inst);
+    }
+    for (op, _) in program.live_copies() {
+        let first = program.access_range(op).start;
+        if assignment.accesses[first] == assignment.accesses[first + 1]
+            && Cell::any_of(program.cells_of(&program.accesses[first + 1])).is_read()
+        {
+            erase(function, program.ops[op as usize].inst);
         }
     }
 }

@@ -226,7 +226,7 @@ impl Session<'_> {
         spare_scalars: u32,
         inputs_first: bool,
     ) -> Result<Analysis> {
-        let definitions = Definitions::new(self.function, &self.order);
+        let definitions = Definitions::new(self.function, &self.homes, &self.order);
         let mut natures = spill::natures(self.function, bank, &analysis, &self.wishes, true);
         let kitchen = Kitchen {
             function: self.function,

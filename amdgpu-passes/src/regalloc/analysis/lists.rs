@@ -19,15 +19,20 @@ impl<T: Copy> Lists<T> {
         Self { bounds, items: vec![filler; total as usize] }
     }
 
+    /// Makes the list of `key` longer by `count` items, for which it has room, and returns them.
+    #[inline]
+    pub fn grow(&mut self, key: u32, count: u32) -> &mut [T] {
+        let end = &mut self.bounds[key as usize].1;
+        *end += count;
+        &mut self.items[(*end - count) as usize..*end as usize]
+    }
+
     /// Adds to the list of `key`, which has room.
     #[inline]
-    pub fn extend(&mut self, key: u32, items: impl Iterator<Item = T>) {
-        let mut end = self.bounds[key as usize].1;
-        for item in items {
-            self.items[end as usize] = item;
-            end += 1;
-        }
-        self.bounds[key as usize].1 = end;
+    pub fn push(&mut self, key: u32, item: T) {
+        let end = &mut self.bounds[key as usize].1;
+        self.items[*end as usize] = item;
+        *end += 1;
     }
 
     /// Groups the pairs by their key, which is below `keys`, and keeps their order.
@@ -38,7 +43,7 @@ impl<T: Copy> Lists<T> {
         let mut counts = vec![0; keys];
         pairs.iter().for_each(|&(key, _)| counts[key as usize] += 1);
         let mut lists = Self::with_room(&counts, any);
-        pairs.iter().for_each(|&(key, item)| lists.extend(key, std::iter::once(item)));
+        pairs.iter().for_each(|&(key, item)| lists.push(key, item));
         lists
     }
 
@@ -83,7 +88,7 @@ impl Groups {
 
     /// The least member of the set that has `member`.
     #[inline]
-    pub fn leader(&mut self, mut member: u32) -> u32 {
+    fn leader(&mut self, mut member: u32) -> u32 {
         loop {
             let parent = self.0[member as usize];
             if parent == member {
@@ -94,8 +99,29 @@ impl Groups {
         }
     }
 
+    /// The leader of each member.
+    pub fn into_leaders(mut self) -> Vec<u32> {
+        // A parent is never above its child, so it has its leader already.
+        for member in 0..self.0.len() {
+            self.0[member] = self.0[self.0[member] as usize];
+        }
+        self.0
+    }
+
+    #[inline]
     pub fn join(&mut self, a: u32, b: u32) {
-        let (a, b) = (self.leader(a), self.leader(b));
-        self.0[a.max(b) as usize] = a.min(b);
+        self.join_all([a, b].into_iter());
+    }
+
+    #[inline]
+    pub fn join_all(&mut self, mut members: impl Iterator<Item = u32>) {
+        let Some(mut leader) = members.next().map(|first| self.leader(first)) else { return };
+        for member in members {
+            if self.0[member as usize] != leader {
+                let other = self.leader(member);
+                self.0[other.max(leader) as usize] = other.min(leader);
+                leader = other.min(leader);
+            }
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::flow::{Flow, NodeId};
 use super::lists::Lists;
-use super::program::{Access, Cell, Op, OpId, OpKind, Program, ValueId};
+use super::program::{Access, Cell, OpId, OpKind, Program, ValueId};
 use super::reach::reach;
 use crate::ir::Inst;
 use crate::regalloc::places::Starts;
@@ -18,6 +18,8 @@ pub struct Value {
     pub def: OpId,
     /// Its first stretch of life; empty if it has none.
     life: Stretch,
+    /// During the sweep, the end of the stretch that it is in; 0 if it is not live.
+    open_until: OpId,
     /// Where its accesses allow it to be.
     pub starts: Starts,
     /// How many definitions it has, up to 255.
@@ -80,6 +82,7 @@ impl Liveness {
             reg: Access::FIXED,
             def: NONE,
             life: Stretch { start: NONE, end: NONE, next: NONE },
+            open_until: 0,
             starts: Starts::ANYWHERE,
             defs: 0,
             global: false,
@@ -87,13 +90,8 @@ impl Liveness {
             anchored: false,
             takes_room: !program.special_units.contains(&unit),
         };
-        let mut sweep = Sweep {
-            values: found.units.iter().map(value).collect(),
-            is_live: vec![false; found.units.len()],
-            later_stretches: Vec::new(),
-            count: 0,
-            per_dword: program.per_dword,
-        };
+        let values = found.units.iter().map(value).collect();
+        let mut sweep = Sweep { values, later_stretches: Vec::new(), count: 0 };
         let mut need = vec![0; program.len()];
         let mut across_calls = Vec::new();
         // The last node that each value was seen to leave.
@@ -103,13 +101,10 @@ impl Liveness {
             // What enters the next node is still open, so a value that passes straight on costs little.
             for &value in found.live_out.of(node) {
                 leaves[value as usize] = node;
-                if !sweep.is_live[value as usize] {
-                    sweep.open(value, ops.end);
-                }
+                sweep.open(value, ops.end);
             }
-            for &value in
-                (node + 1..flow.nodes.len() as NodeId).take(1).flat_map(|next| found.live_in.of(next))
-            {
+            let next = if node as usize + 1 < flow.nodes.len() { found.live_in.of(node + 1) } else { &[] };
+            for &value in next {
                 if leaves[value as usize] != node {
                     sweep.close(value, ops.end);
                 }
@@ -123,12 +118,13 @@ impl Liveness {
             }
             need[ops.start as usize] = sweep.count;
             // A value whose only reader has turned out dead doesn't enter.
-            found.live_in.retain(node, |value| sweep.is_live[value as usize]);
+            found.live_in.retain(node, |value| sweep.is_live(value));
         }
         found.live_in.of(0).iter().for_each(|&value| sweep.close(value, 0));
         sweep.values.iter_mut().zip(leaves).for_each(|(value, node)| value.global = node != NONE);
         let peak = need.iter().copied().max().unwrap_or(0);
-        let Sweep { values, later_stretches, .. } = sweep;
+        let Sweep { mut values, later_stretches, .. } = sweep;
+        note_accesses(program, &mut values);
         Self {
             values,
             live_in: found.live_in,
@@ -149,47 +145,85 @@ impl Liveness {
     }
 }
 
+/// Tells each value its register, and what its accesses demand of its place.
+fn note_accesses(program: &Program, values: &mut [Value]) {
+    for access in program.accesses.iter().rev() {
+        // The definition of a lone place has said it all.
+        if !access.writes && program.regs.get(access.reg as usize).is_some_and(|run| run.len == 1) {
+            continue;
+        }
+        let (mut starts, in_tuple) = (access.starts, access.len > program.per_dword);
+        for cell in program.cells_of(access) {
+            if let Some(value) = values.get_mut(cell.value() as usize) {
+                let is_first = std::mem::replace(&mut value.reg, access.reg) == Access::FIXED;
+                value.starts = if is_first { starts } else { value.starts.and(starts) };
+                value.in_tuple |= in_tuple;
+            }
+            starts = starts.shifted(1);
+        }
+    }
+}
+
+/// A walk from the last operation to the first.
 struct Sweep {
     values: Vec<Value>,
-    is_live: Vec<bool>,
     later_stretches: Vec<Stretch>,
+    /// The live values that take room.
     count: u32,
-    per_dword: u8,
+}
+
+impl Value {
+    /// Adds `start..end`, which lies before the rest of its life.
+    #[inline]
+    fn add_stretch(&mut self, start: OpId, end: OpId, later_stretches: &mut Vec<Stretch>) {
+        if self.life.start == NONE {
+            self.life.end = end;
+        } else if self.life.start > end {
+            later_stretches.push(self.life);
+            (self.life.end, self.life.next) = (end, later_stretches.len() as u32 - 1);
+        }
+        self.life.start = start;
+    }
 }
 
 impl Sweep {
+    #[inline]
+    fn is_live(&self, value: ValueId) -> bool {
+        self.values[value as usize].open_until != 0
+    }
+
     /// Makes `value` live until `end`; returns whether it already was.
     #[inline]
     fn open(&mut self, value: ValueId, end: OpId) -> bool {
-        if std::mem::replace(&mut self.is_live[value as usize], true) {
-            return true;
-        }
-        self.count += u32::from(self.values[value as usize].takes_room);
-        let life = &mut self.values[value as usize].life;
-        if life.start == NONE {
-            life.end = end;
-        } else if life.start > end {
-            self.later_stretches.push(*life);
-            (life.end, life.next) = (end, self.later_stretches.len() as u32 - 1);
-        }
-        false
+        let value = &mut self.values[value as usize];
+        let was_live = value.open_until != 0;
+        value.open_until = value.open_until.max(end);
+        self.count += u32::from(!was_live & value.takes_room);
+        was_live
     }
 
+    /// Starts the stretch that `value` is in at `start`.
     #[inline]
     fn close(&mut self, value: ValueId, start: OpId) {
-        self.count -= u32::from(
-            std::mem::take(&mut self.is_live[value as usize]) && self.values[value as usize].takes_room,
-        );
-        self.values[value as usize].life.start = start;
+        let value = &mut self.values[value as usize];
+        let end = std::mem::take(&mut value.open_until);
+        self.count -= u32::from(value.takes_room);
+        value.add_stretch(start, end, &mut self.later_stretches);
     }
 
-    #[inline]
-    fn note(&mut self, access: &Access, index: usize, value: ValueId) {
-        let value = &mut self.values[value as usize];
-        let is_first = std::mem::replace(&mut value.reg, access.reg) == Access::FIXED;
-        let starts = access.starts.shifted(index as i16);
-        value.starts = if is_first { starts } else { value.starts.and(starts) };
-        value.in_tuple |= access.len > self.per_dword;
+    /// Whether nothing needs `op`.
+    #[cold]
+    fn is_dead(&self, program: &Program, op: OpId, is_removable: &impl Fn(Inst) -> bool) -> bool {
+        let found = &program.ops[op as usize];
+        let is_unused = |result: &Access| {
+            let unused = |cell: &Cell| !cell.is_written() || !self.is_live(cell.value());
+            result.writes && !result.is_fixed() && program.cells_of(result).iter().all(unused)
+        };
+        program.accesses_of(op).first().is_some_and(is_unused)
+            && match found.kind {
+                OpKind::Plain => found.at.len() == 1 && is_removable(found.inst),
+                kind => matches!(kind, OpKind::Copy | OpKind::Pure),
+            }
     }
 
     /// Steps over `op`; returns the places that it needs, and the values that are live across it.
@@ -200,52 +234,33 @@ impl Sweep {
         op: OpId,
         is_removable: &impl Fn(Inst) -> bool,
     ) -> (u32, u32) {
-        let range = program.access_range(op);
-        let Program { accesses, cells, ops, .. } = program;
-        let (accesses, Op { kind, inst, at, .. }) = (&accesses[range], &mut ops[op as usize]);
-        if matches!(*kind, OpKind::Copy | OpKind::Pure | OpKind::Plain)
-            && accesses[0].writes
-            && !accesses[0].is_fixed()
-        {
-            let unused = |cell: &Cell| !cell.is_written() || !self.is_live[cell.value() as usize];
-            if cells[accesses[0].cells()].iter().all(unused)
-                && (*kind != OpKind::Plain || at.len() == 1 && is_removable(*inst))
-            {
-                accesses.iter().for_each(|access| cells[access.cells()].fill(Cell::new(false, false)));
-                *kind = OpKind::Dead;
-            }
+        let (found, end) = (&program.ops[op as usize], program.ops[op as usize + 1].first_cell);
+        let (range, results) = (found.first_cell as usize..end as usize, program.result_cells(op));
+        let may_be_dead =
+            results.first().is_some_and(|cell| !cell.is_written() || !self.is_live(cell.value()));
+        let results = results.len();
+        if may_be_dead && self.is_dead(program, op, is_removable) {
+            program.cells[range.clone()].fill(Cell::HOLE);
+            program.ops[op as usize].kind = OpKind::Dead;
         }
-        if *kind == OpKind::Dead {
-            return (self.count, self.count);
-        }
+        let cells = &mut program.cells[range];
         let (mut after, mut early) = (self.count, 0);
-        for access in accesses.iter().filter(|access| access.writes) {
-            for (index, cell) in
-                cells[access.cells()].iter_mut().enumerate().filter(|(_, cell)| cell.is_written())
-            {
-                let value = cell.value();
-                match self.open(value, op + 1) {
-                    true => cell.set_lives_on(),
-                    false => after += u32::from(self.values[value as usize].takes_room),
-                }
-                let before_inputs = cell.is_fresh() && (access.early || access.reads);
-                early += u32::from(before_inputs && self.values[value as usize].takes_room);
-                self.close(value, op - u32::from(before_inputs));
-                self.note(access, index, value);
-                let value = &mut self.values[value as usize];
-                (value.def, value.defs) = (op, value.defs.saturating_add(1));
+        for cell in cells[..results].iter_mut().filter(|cell| cell.is_written()) {
+            let value = &mut self.values[cell.value() as usize];
+            let (end, room) = (std::mem::take(&mut value.open_until), u32::from(value.takes_room));
+            cell.set_lives_on(end != 0);
+            if end == 0 {
+                after += room;
+            } else {
+                self.count -= room;
             }
+            early += room * u32::from(cell.is_early());
+            value.add_stretch(op - u32::from(cell.is_early()), end.max(op + 1), &mut self.later_stretches);
+            (value.def, value.defs) = (op, value.defs.saturating_add(1));
         }
         let across = self.count;
-        for access in accesses.iter().filter(|access| access.reads) {
-            for (index, cell) in
-                cells[access.cells()].iter_mut().enumerate().filter(|(_, cell)| cell.is_read())
-            {
-                if self.open(cell.value(), op) {
-                    cell.set_lives_on();
-                }
-                self.note(access, index, cell.value());
-            }
+        for cell in cells.iter_mut().filter(|cell| cell.is_read()) {
+            cell.set_lives_on(self.open(cell.value(), op));
         }
         (after.max(self.count + early), across)
     }

@@ -13,7 +13,7 @@ pub type OpId = u32;
 pub type ValueId = u32;
 
 /// No value.
-pub const NO_VALUE: ValueId = (1 << 29) - 1;
+pub const NO_VALUE: ValueId = (1 << 28) - 1;
 
 /// The operations of a bank.
 #[derive(Debug, Default)]
@@ -39,6 +39,8 @@ pub struct Program {
     pub clobbers: Vec<Places>,
     /// The operations that have a cross-lane access, in order.
     pub cross_lane_ops: Vec<OpId>,
+    /// The operations that were read as copies, in order, each with how often it runs.
+    pub copies: Vec<(OpId, u32)>,
     /// Debug operands, in order.
     pub peeks: Vec<Peek>,
 }
@@ -63,6 +65,10 @@ pub struct Op {
     pub at: Range<u32>,
     pub first_access: u32,
     pub first_cell: u32,
+    /// One past the last cell that it writes.
+    pub results_end: u32,
+    /// Whether one of its accesses [`resets`](Access::resets).
+    pub resets: bool,
 }
 
 /// What an operation does beyond reading and writing.
@@ -118,6 +124,8 @@ impl Access {
 }
 
 /// What happens to one unit of an access, and its value. A cell that is neither read nor written is a hole.
+///
+/// Until the values are found, it has its unit in place of its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cell(u32);
 
@@ -125,9 +133,21 @@ impl Cell {
     const READ: u32 = 1 << 31;
     const WRITTEN: u32 = 1 << 30;
     const LIVES_ON: u32 = 1 << 29;
+    const EARLY: u32 = 1 << 28;
 
-    pub fn new(read: bool, written: bool) -> Self {
-        Self(NO_VALUE | (u32::from(read) * Self::READ) | (u32::from(written) * Self::WRITTEN))
+    pub const HOLE: Self = Self(NO_VALUE);
+
+    /// A cell of `access`.
+    #[inline]
+    pub fn new(access: &Access, unit: u32, read: bool, written: bool) -> Self {
+        match (read, written) {
+            (false, false) => Self::HOLE,
+            (true, false) => Self(unit | Self::READ),
+            (_, true) => {
+                let early = u32::from(access.early || access.reads) * Self::EARLY;
+                Self(unit | Self::WRITTEN | early | (u32::from(read) * Self::READ))
+            }
+        }
     }
 
     pub fn value(self) -> ValueId {
@@ -157,21 +177,37 @@ impl Cell {
         self.0 & !NO_VALUE == Self::READ
     }
 
+    /// Whether it is written and never read.
+    pub fn is_unused(self) -> bool {
+        self.0 & (Self::WRITTEN | Self::LIVES_ON) == Self::WRITTEN
+    }
+
     /// Whether it is written with no use of what was there.
     pub fn is_fresh(self) -> bool {
         self.0 & (Self::READ | Self::WRITTEN) == Self::WRITTEN
+    }
+
+    /// Whether it is fresh, and takes its place while the operation still reads.
+    pub fn is_early(self) -> bool {
+        self.0 & (Self::READ | Self::EARLY) == Self::EARLY
+    }
+
+    /// What any of `cells` does, with no value.
+    #[inline]
+    pub fn any_of(cells: &[Self]) -> Self {
+        Self(cells.iter().fold(NO_VALUE, |any, cell| any | cell.0))
     }
 
     pub fn set_value(&mut self, value: ValueId) {
         self.0 = self.0 & !NO_VALUE | value;
     }
 
-    pub fn set_lives_on(&mut self) {
-        self.0 |= Self::LIVES_ON;
+    pub fn set_lives_on(&mut self, lives_on: bool) {
+        self.0 |= u32::from(lives_on) * Self::LIVES_ON;
     }
 
     pub fn unread(&mut self) {
-        self.0 &= !Self::READ;
+        *self = if self.is_written() { Self(self.0 & !Self::READ) } else { Self::HOLE };
     }
 }
 
@@ -227,6 +263,18 @@ impl Program {
     #[inline]
     pub fn cells_of(&self, access: &Access) -> &[Cell] {
         &self.cells[access.cells()]
+    }
+
+    /// The cells of `op`, as far as the last that it writes.
+    #[inline]
+    pub fn result_cells(&self, op: OpId) -> &[Cell] {
+        let op = &self.ops[op as usize];
+        &self.cells[op.first_cell as usize..op.results_end as usize]
+    }
+
+    /// The copies that are not dead, each with how often it runs.
+    pub fn live_copies(&self) -> impl Iterator<Item = (OpId, u32)> + '_ {
+        self.copies.iter().copied().filter(|&(op, _)| self.ops[op as usize].kind == OpKind::Copy)
     }
 
     /// The cells of all accesses of `op`.

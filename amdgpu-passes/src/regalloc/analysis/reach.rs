@@ -5,7 +5,7 @@
 
 use super::flow::{Flow, NodeId};
 use super::lists::{Groups, Lists};
-use super::program::{Access, NO_VALUE, OpKind, Program, ValueId};
+use super::program::{Cell, NO_VALUE, OpId, OpKind, Program, ValueId};
 use super::spans::{BATCH, Spans};
 
 /// The values, which are also written into the program's cells.
@@ -97,46 +97,50 @@ impl Sweep {
         })
     }
 
-    fn operation(&mut self, program: &mut Program, op: u32) {
-        let range = program.access_range(op);
-        let Program { accesses, cells, regs, ops, .. } = program;
-        let accesses = &accesses[range];
-        for access in accesses.iter().filter(|access| access.reads) {
-            for (unit, cell) in
-                (access.unit..).zip(&mut cells[access.cells()]).filter(|(_, cell)| cell.is_read())
-            {
-                match self.read(unit) {
-                    NO_VALUE => cell.unread(),
-                    value => cell.set_value(value),
-                }
+    #[inline]
+    fn operation(&mut self, program: &mut Program, op: OpId) {
+        let (found, end) = (&program.ops[op as usize], program.ops[op as usize + 1].first_cell);
+        let (first, results) = (found.first_cell as usize, (found.results_end - found.first_cell) as usize);
+        for cell in program.cells[first..end as usize].iter_mut().filter(|cell| cell.is_read()) {
+            match self.read(cell.value()) {
+                NO_VALUE => cell.unread(),
+                value => cell.set_value(value),
             }
         }
-        let kind = &mut ops[op as usize].kind;
-        let copies_nothing = |from: &Access| cells[from.cells()].iter().all(|cell| !cell.is_read());
-        if *kind == OpKind::Copy && !accesses[0].is_fixed() && copies_nothing(&accesses[1]) {
-            *kind = OpKind::Undefine;
+        if found.resets || matches!(found.kind, OpKind::Copy | OpKind::Undefine) {
+            self.undefine(program, op);
         }
+        for cell in program.cells[first..][..results].iter_mut().filter(|cell| cell.is_written()) {
+            let unit = if cell.is_read() { self.units[cell.value() as usize] } else { cell.value() };
+            if !cell.is_read() {
+                cell.set_value(self.new_value(unit));
+            }
+            self.write(unit, cell.value());
+        }
+    }
+
+    /// Takes the values from the units that `op` leaves undefined. If that is all it does, it is dead.
+    fn undefine(&mut self, program: &mut Program, op: OpId) {
+        let accesses = program.accesses_of(op);
         for access in accesses.iter().filter(|access| access.resets) {
-            let run = regs[access.reg as usize];
+            let run = program.regs[access.reg as usize];
             let own = access.unit..access.unit + u32::from(access.len);
-            (run.first..run.first + u32::from(run.len))
-                .filter(|unit| !own.contains(unit))
+            (run.first..own.start)
+                .chain(own.end..run.first + u32::from(run.len))
                 .for_each(|unit| self.write(unit, NO_VALUE));
         }
-        for access in accesses.iter().filter(|access| access.writes) {
-            for (unit, cell) in
-                (access.unit..).zip(&mut cells[access.cells()]).filter(|(_, cell)| cell.is_written())
-            {
-                if *kind == OpKind::Undefine {
-                    *cell = super::program::Cell::new(false, false);
-                } else if !cell.is_read() {
-                    cell.set_value(self.new_value(unit));
-                }
-                self.write(unit, cell.value());
+        let is_void = match program.ops[op as usize].kind {
+            OpKind::Copy => {
+                !accesses[0].is_fixed() && program.cells_of(&accesses[1]).iter().all(|cell| !cell.is_read())
             }
-        }
-        if *kind == OpKind::Undefine {
-            *kind = OpKind::Dead;
+            kind => kind == OpKind::Undefine,
+        };
+        if is_void {
+            let result = accesses[0].cells();
+            for cell in &mut program.cells[result] {
+                self.write(std::mem::replace(cell, Cell::HOLE).value(), NO_VALUE);
+            }
+            program.ops[op as usize].kind = OpKind::Dead;
         }
     }
 }
@@ -162,7 +166,7 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
     };
     for node in 0..flow.nodes.len() as NodeId {
         sweep.node = node;
-        program.ops_of(node).for_each(|op| sweep.operation(program, op));
+        program.ops_of(node).skip(1).for_each(|op| sweep.operation(program, op));
     }
 
     for index in 0..sweep.global.len() {
@@ -170,7 +174,7 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
     }
 
     let mut groups = Groups::new(sweep.units.len());
-    let mut undefined = vec![false; sweep.units.len()];
+    let mut undefined = Vec::new();
     let mut visits =
         vec![Visit { writes: END, wanted: END, reached: END, value: NO_VALUE }; flow.nodes.len()];
     // Most units have one definition that reaches every read; then the walk back to it finds all.
@@ -248,29 +252,40 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
         for record in sweep.list(state.exposed) {
             match visits[record.node as usize] {
                 Visit { reached, value, .. } if reached == unit => groups.join(value, record.value),
-                _ => undefined[record.value as usize] = true,
+                _ => undefined.push(record.value),
             }
         }
     }
 
-    let mut units = Vec::with_capacity(sweep.units.len());
-    let mut names = vec![NO_VALUE; sweep.units.len()];
-    for value in 0..sweep.units.len() {
-        let leader = groups.leader(value as ValueId) as usize;
-        if leader == value {
-            names[value] = units.len() as ValueId;
-            units.push(sweep.units[value]);
-        }
+    unread_undefined(program, &undefined, sweep.units.len());
+    let (mut names, mut units, mut count) = (groups.into_leaders(), sweep.units, 0);
+    for value in 0..names.len() {
+        let (leader, leads) = (names[value] as usize, names[value] as usize == value);
+        (names[value], units[count]) = (count as ValueId, units[value]);
         names[value] = names[leader];
+        count += usize::from(leads);
     }
-    for cell in program.cells.iter_mut().filter(|cell| !cell.is_hole()) {
-        let value = cell.value() as usize;
-        if undefined[value] {
-            cell.unread();
-            undefined[value] = !cell.is_written();
+    units.truncate(count);
+    for cell in &mut program.cells {
+        if let Some(&name) = names.get(cell.value() as usize) {
+            cell.set_value(name);
         }
-        cell.set_value(if cell.is_hole() { NO_VALUE } else { names[value] });
     }
     let [live_in, live_out] = spans.into_lists(&names);
     Reach { units, live_in, live_out }
+}
+
+/// Drops the reads of the values in `undefined`, up to the first operation that writes each.
+fn unread_undefined(program: &mut Program, undefined: &[ValueId], values: usize) {
+    if undefined.is_empty() {
+        return;
+    }
+    let mut is_undefined = vec![false; values];
+    undefined.iter().for_each(|&value| is_undefined[value as usize] = true);
+    for cell in &mut program.cells {
+        if let Some(is_undefined @ true) = is_undefined.get_mut(cell.value() as usize) {
+            *is_undefined = !cell.is_written();
+            cell.unread();
+        }
+    }
 }

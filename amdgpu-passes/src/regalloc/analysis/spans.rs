@@ -98,16 +98,13 @@ impl Spans {
             singles.iter().for_each(|&(node, _)| counts[node as usize] += 1);
             let mut lists = Lists::with_room(&counts, 0);
             for &(node, start, live) in &self.found {
-                let rest = std::iter::successors(Some(live[side]), |bits| Some(bits & bits.wrapping_sub(1)));
-                let batch = &self.values[start as usize..][..BATCH];
-                lists.extend(
-                    node,
-                    rest.take_while(|&bits| bits != 0).map(|bits| batch[bits.trailing_zeros() as usize]),
-                );
+                let (mut bits, batch) = (live[side], &self.values[start as usize..][..BATCH]);
+                for item in lists.grow(node, bits.count_ones()) {
+                    *item = batch[bits.trailing_zeros() as usize % BATCH];
+                    bits &= bits - 1;
+                }
             }
-            singles
-                .into_iter()
-                .for_each(|(node, value)| lists.extend(node, std::iter::once(names[value as usize])));
+            singles.into_iter().for_each(|(node, value)| lists.push(node, names[value as usize]));
             lists
         })
     }

@@ -39,15 +39,12 @@ pub struct Assignment {
 
 impl Assignment {
     /// The moves, and the input's own copies that remain, each counted as often as it runs.
-    pub fn total_cost(&self, Analysis { flow, program, .. }: &Analysis) -> u64 {
-        let remains = |&op: &OpId| {
+    pub fn total_cost(&self, Analysis { program, .. }: &Analysis) -> u64 {
+        let remains = |&(op, _): &(OpId, u32)| {
             let first = program.access_range(op).start;
-            program.ops[op as usize].kind == OpKind::Copy && self.accesses[first] != self.accesses[first + 1]
+            self.accesses[first] != self.accesses[first + 1]
         };
-        let copies = (0..)
-            .zip(&flow.nodes)
-            .map(|(id, node)| program.ops_of(id).filter(remains).count() as u64 * u64::from(node.weight));
-        self.cost + copies.sum::<u64>()
+        self.cost + program.live_copies().filter(remains).map(|(_, weight)| u64::from(weight)).sum::<u64>()
     }
 }
 
@@ -126,7 +123,7 @@ pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
         node: 0,
         rooted: Places::default(),
         places: vec![NOWHERE; live.values.len()],
-        recent: Recent::new(problem.comfort.rest),
+        recent: Recent::new(problem.comfort.rest, problem.room.pages),
         now: 0,
         entered: vec![false; flow.nodes.len()],
         absent: Vec::new(),
@@ -136,11 +133,11 @@ pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
     {
         return Err(Stuck(adrift.during.end.min(program.len() as OpId - 1)));
     }
-    let mut rooted = Places::default();
-    (0..live.values.len() as ValueId)
-        .filter_map(|value| scan.only_place(value))
-        .for_each(|place| rooted.insert(place));
-    scan.rooted = rooted;
+    for (id, _) in (0..).zip(&problem.webs.webs).filter(|(_, web)| web.fixed || web.anchored) {
+        for &value in problem.webs.members.of(id) {
+            scan.only_place(value).inspect(|&place| scan.rooted.insert(place));
+        }
+    }
     for node in 0..flow.nodes.len() as NodeId {
         scan.scan_node(node)?;
     }
@@ -208,7 +205,7 @@ impl Scan<'_> {
             return Ok(());
         }
         if kind == OpKind::Keep {
-            self.release(op, |cell| cell.dies());
+            self.release_inputs(op);
             return Ok(());
         }
         if matches!(kind, OpKind::Call(_)) || !self.try_in_place(op) {
@@ -216,25 +213,26 @@ impl Scan<'_> {
             if self.out.cost > self.problem.ceiling {
                 return Err(Stuck(op));
             }
-            self.release(op, |cell| cell.dies());
+            self.release_inputs(op);
             for index in program.access_range(op) {
                 self.put_results(&program.accesses[index], self.out.accesses[index]);
             }
         }
-        self.release(op, |cell| cell.is_written() && !cell.lives_on());
+        for cell in program.result_cells(op).iter().filter(|cell| cell.is_unused()) {
+            self.recent.note(self.registers.lift(cell.value()), op);
+        }
         Ok(())
     }
 
-    #[inline]
-    fn release(&mut self, op: OpId, which: impl Fn(super::analysis::program::Cell) -> bool) {
-        for &cell in self.problem.analysis.program.cells_of_op(op) {
-            if which(cell) {
-                self.recent.note(self.registers.lift(cell.value()), op);
-            }
+    /// Frees the places of the values that `op` reads for the last time.
+    #[inline(always)]
+    fn release_inputs(&mut self, op: OpId) {
+        for cell in self.problem.analysis.program.cells_of_op(op).iter().filter(|cell| cell.dies()) {
+            self.recent.note(self.registers.lift(cell.value()), op);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn put_results(&mut self, access: &Access, base: Place) {
         for (place, cell) in (base..).zip(self.problem.analysis.program.cells_of(access)) {
             if cell.is_fresh() {
@@ -274,43 +272,46 @@ impl Scan<'_> {
     fn try_in_place(&mut self, op: OpId) -> bool {
         let program = &self.problem.analysis.program;
         let range = program.access_range(op);
-        let (mut results, mut early) = (false, false);
-        for index in range.clone() {
-            let access = &program.accesses[index];
-            let cells = program.cells_of(access);
-            self.out.accesses[index] = NOWHERE;
-            if access.reads && cells.iter().any(|cell| cell.is_read()) {
-                let Some(base) = self.current_base(access) else { return false };
-                if access.writes && cells.iter().any(|cell| cell.is_fresh()) {
+        let (mut results, mut early) = (range.start..range.start, false);
+        for (index, access) in range.clone().zip(&program.accesses[range.clone()]) {
+            let first = program.cells[access.first_cell as usize];
+            let is_read = || program.cells_of(access).iter().any(|cell| cell.is_read());
+            self.out.accesses[index] = if access.len == 1 && first.is_read() {
+                let place = self.registers.place(first.value());
+                if !access.starts.has(place) && !self.is_legal(access, place) {
                     return false;
                 }
-                self.out.accesses[index] = base;
+                place
+            } else if access.reads && is_read() {
+                let Some(base) = self.current_base(access) else { return false };
+                if access.writes && program.cells_of(access).iter().any(|cell| cell.is_fresh()) {
+                    return false;
+                }
+                base
             } else if access.writes {
-                results = true;
-                early |= access.early;
+                (results.end, early) = (index + 1, early | access.early);
+                NOWHERE
             } else {
-                self.out.accesses[index] = self.any_base(access);
-            }
+                self.any_base(access)
+            };
         }
         if !early {
-            self.release(op, |cell| cell.dies());
+            self.release_inputs(op);
         }
-        if results {
-            for index in range.clone() {
-                let access = &program.accesses[index];
-                if self.out.accesses[index] != NOWHERE {
-                    continue;
-                }
-                let Some(base) = self.free_base(op, access) else {
-                    self.undo(range.start..index, range);
-                    return false;
-                };
-                self.out.accesses[index] = base;
-                self.put_results(access, base);
+        for index in results {
+            if self.out.accesses[index] != NOWHERE {
+                continue;
             }
+            let access = &program.accesses[index];
+            let Some(base) = self.free_base(op, access) else {
+                self.undo(range.start..index, range);
+                return false;
+            };
+            self.out.accesses[index] = base;
+            self.put_results(access, base);
         }
         if early {
-            self.release(op, |cell| cell.dies());
+            self.release_inputs(op);
         }
         true
     }

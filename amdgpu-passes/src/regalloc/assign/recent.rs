@@ -13,12 +13,13 @@ pub struct Recent {
     newest: usize,
     since: OpId,
     window: OpId,
+    pages: usize,
 }
 
 impl Recent {
     /// With a window of 0, no place counts as recent.
-    pub fn new(window: OpId) -> Self {
-        Self { window, ..Self::default() }
+    pub fn new(window: OpId, pages: usize) -> Self {
+        Self { window, pages, ..Self::default() }
     }
 
     #[inline]
@@ -28,9 +29,13 @@ impl Recent {
         }
         if now >= self.since + self.window {
             (self.newest, self.since) = (self.newest ^ 1, now);
-            self.generations[self.newest] = Places::default();
+            let [first, others @ ..] = &mut self.generations[self.newest % 2].0;
+            *first = Page::EMPTY;
+            if self.pages > 1 {
+                others.fill(Page::EMPTY);
+            }
         }
-        self.generations[self.newest].insert(place);
+        self.generations[self.newest % 2].insert(place);
     }
 
     #[inline]

@@ -57,7 +57,7 @@ pub fn choose_files(
         let linked: smallvec::SmallVec<[VReg; 4]> = linked.collect();
         linked.windows(2).for_each(|pair| leaders.join(pair[0].as_u32(), pair[1].as_u32()));
     }
-    let group_of: Vec<u32> = (0..function.vregs.len() as u32).map(|vreg| leaders.leader(vreg)).collect();
+    let group_of = leaders.into_leaders();
     let (mut groups, copies) = weigh(function, homes, order, &group_of);
     // An accumulator that leaves no VGPRs for the other operands can't be there, whatever that saves.
     for inst in function.all_insts().filter(|&inst| function.opcode(inst).is(Encoding::MAI)) {

@@ -1,7 +1,6 @@
 //! The orders in which webs are packed.
 
 use super::webs::{Web, WebId, Webs};
-use std::cmp::Reverse;
 
 /// Which webs count as hardest to place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +18,10 @@ pub enum Order {
 impl Order {
     /// The webs that are not fixed, hardest first.
     pub fn of(self, webs: &Webs) -> Vec<WebId> {
+        let bits = |most: u32| u32::BITS - most.leading_zeros();
+        let id_bits = bits(webs.webs.len() as u32);
+        let coarse =
+            (id_bits + bits(webs.webs.iter().map(|web| web.span.end).max().unwrap_or(0))).saturating_sub(48);
         let mut keys: Vec<_> = (0..)
             .zip(&webs.webs)
             .filter(|(_, web)| !web.fixed)
@@ -27,16 +30,20 @@ impl Order {
                     webs.affinities.of(id).iter().any(|affinity| webs.webs[affinity.other as usize].fixed);
                 let (width, length) = (u32::from(web.width), (web.span.len() as u32).max(1).ilog2());
                 let rank = match self {
-                    Self::Width => width << 8 | length,
+                    Self::Width => width << 7 | length,
                     Self::WidthThenEnd => width,
-                    Self::Area => web.area.max(1).ilog2() << 8 | width,
+                    Self::Area => web.area.max(1).ilog2().min(63) << 7 | width,
                     Self::Start => 0,
                 };
+                let hardness = u32::from(web.anchored) << 15 | u32::from(near_fixed) << 14 | rank;
                 let time = if self == Self::WidthThenEnd { !web.span.end } else { web.span.start };
-                (Reverse((web.anchored, near_fixed, rank as u16)), time, id)
+                // One integer sorts several times as fast as a tuple. Huge functions lose some bits of time.
+                u64::from(!hardness) << 48
+                    | u64::from(time >> coarse) << id_bits & ((1 << 48) - 1)
+                    | u64::from(id)
             })
             .collect();
         keys.sort_unstable();
-        keys.into_iter().map(|(_, _, id)| id).collect()
+        keys.into_iter().map(|key| (key & ((1 << id_bits) - 1)) as WebId).collect()
     }
 }

@@ -9,6 +9,9 @@ use std::ops::Range;
 
 const FAN: usize = 8;
 
+/// The most nodes on the top level. Scanning so many costs less than one more level does.
+const TOP: usize = 40;
+
 #[derive(Clone, Debug)]
 pub struct Timeline {
     ops: usize,
@@ -47,79 +50,92 @@ impl Timeline {
     }
 
     pub fn book(&mut self, page: usize, places: Page, during: Range<OpId>) {
+        places.words().for_each(|(word, bits)| self.book_word(page, word, bits, during.clone()));
+    }
+
+    /// Books `len` places from `first` on, which are on one page. `len` is from 1 to 64.
+    #[inline]
+    pub fn book_run(&mut self, first: Place, len: usize, during: Range<OpId>) {
+        let (page, local) = (usize::from(first) / PAGE, usize::from(first) % PAGE);
+        let bits = u128::from(u64::MAX >> (64 - len)) << (local % 64);
+        self.book_word(page, local / 64, bits as u64, during.clone());
+        if bits >> 64 != 0 && local / 64 + 1 < PAGE / 64 {
+            self.book_word(page, local / 64 + 1, (bits >> 64) as u64, during);
+        }
+    }
+
+    fn book_word(&mut self, page: usize, word: usize, bits: u64, during: Range<OpId>) {
+        if self.trees.get(page).is_none_or(|tree| tree.leaves.is_empty()) {
+            self.plant(page);
+        }
+        if !during.is_empty() {
+            self.trees[page].book(word, bits, during.start as usize, during.end as usize);
+        }
+    }
+
+    #[cold]
+    fn plant(&mut self, page: usize) {
         if self.trees.len() <= page {
             self.trees.resize(page + 1, Tree::default());
         }
-        let tree = &mut self.trees[page];
-        if tree.leaves.is_empty() {
-            let mut count = self.ops + 1;
-            tree.leaves = vec![Page::EMPTY; count];
-            while count > 1 {
-                count = count.div_ceil(FAN);
-                tree.levels.push(vec![Span::default(); count]);
-            }
+        let (tree, mut count) = (&mut self.trees[page], self.ops + 1);
+        tree.leaves = vec![Page::EMPTY; count];
+        while count > TOP {
+            count = count.div_ceil(FAN);
+            tree.levels.push(vec![Span::default(); count]);
         }
-        if !during.is_empty() {
-            tree.book(places, during.start as usize, during.end as usize);
-        }
-    }
-
-    /// Books `len` places from `first` on, which are on one page.
-    pub fn book_run(&mut self, first: Place, len: usize, during: Range<OpId>) {
-        let local = usize::from(first) % PAGE;
-        self.book(usize::from(first) / PAGE, Page::range(local..local + len), during);
     }
 }
 
-/// Splits `low..high` into the part that whole parents cover, as their indices, and the two ends left over.
+/// Shrinks `range` to the parents that it covers whole, if it has any and they exist. Returns the two ends left over.
 #[inline]
-fn split(low: usize, high: usize) -> (Range<usize>, [Range<usize>; 2]) {
-    let parents = low.div_ceil(FAN)..high / FAN;
-    if parents.start >= parents.end {
-        return (0..0, [low..high, 0..0]);
+fn climb(range: &mut Range<usize>, has_parents: bool) -> (Range<usize>, Range<usize>) {
+    let parents = range.start.div_ceil(FAN)..range.end / FAN;
+    if parents.start >= parents.end || !has_parents {
+        return (std::mem::take(range), 0..0);
     }
-    (parents.clone(), [low..parents.start * FAN, parents.end * FAN..high])
+    let ends = (range.start..parents.start * FAN, parents.end * FAN..range.end);
+    *range = parents;
+    ends
 }
 
 impl Tree {
     #[inline]
     fn booked(&self, start: usize, end: usize) -> Page {
-        let mut booked = Page::EMPTY;
-        let (mut inner, ends) = split(start, end);
-        for part in ends {
-            self.leaves[part].iter().for_each(|&leaf| booked |= leaf);
-        }
+        let (mut booked, mut inner) = (Page::EMPTY, start..end);
+        let (low, high) = climb(&mut inner, !self.levels.is_empty());
+        self.leaves[low].iter().for_each(|&leaf| booked |= leaf);
+        self.leaves[high].iter().for_each(|&leaf| booked |= leaf);
         let (mut first, mut last) = (start, end - 1);
-        for level in &self.levels {
+        for (height, level) in (1..).zip(&self.levels) {
             (first, last) = (first / FAN, last / FAN);
             booked |= level[first].always | level[last].always;
             if !inner.is_empty() {
-                let ends;
-                (inner, ends) = split(inner.start, inner.end);
-                for part in ends {
-                    level[part].iter().for_each(|span| booked |= span.sometimes);
-                }
+                let (low, high) = climb(&mut inner, height < self.levels.len());
+                level[low].iter().for_each(|span| booked |= span.sometimes);
+                level[high].iter().for_each(|span| booked |= span.sometimes);
             }
         }
         booked
     }
 
     #[inline]
-    fn book(&mut self, places: Page, start: usize, end: usize) {
-        let (mut inner, ends) = split(start, end);
-        for part in ends {
-            self.leaves[part].iter_mut().for_each(|leaf| *leaf |= places);
-        }
+    fn book(&mut self, word: usize, bits: u64, start: usize, end: usize) {
+        let add = |page: &mut Page| *page.word_mut(word) |= bits;
+        let add_always = |span: &mut Span| [&mut span.sometimes, &mut span.always].into_iter().for_each(add);
+        let (mut inner, top) = (start..end, self.levels.len());
+        let (low, high) = climb(&mut inner, top > 0);
+        self.leaves[low].iter_mut().for_each(add);
+        self.leaves[high].iter_mut().for_each(add);
         let (mut first, mut last) = (start, end - 1);
-        for level in &mut self.levels {
+        for (height, level) in (1..).zip(&mut self.levels) {
             (first, last) = (first / FAN, last / FAN);
-            level[first].sometimes |= places;
-            level[last].sometimes |= places;
-            let ends;
-            (inner, ends) = split(inner.start, inner.end);
-            for span in ends.into_iter().flatten() {
-                level[span].sometimes |= places;
-                level[span].always |= places;
+            add(&mut level[first].sometimes);
+            add(&mut level[last].sometimes);
+            if !inner.is_empty() {
+                let (low, high) = climb(&mut inner, height < top);
+                level[low].iter_mut().for_each(add_always);
+                level[high].iter_mut().for_each(add_always);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::regalloc::analysis::Analysis;
 use crate::regalloc::analysis::lists::{Groups, Lists};
-use crate::regalloc::analysis::program::{OpId, OpKind, ValueId};
+use crate::regalloc::analysis::program::{OpId, ValueId};
 use crate::regalloc::places::{Place, Starts};
 use crate::regalloc::wishes::BankWishes;
 use std::ops::Range;
@@ -83,12 +83,11 @@ impl Webs {
             .map(|value| all || value.global || value.in_tuple || value.is_fixed())
             .collect();
         for access in program.accesses.iter().filter(|access| access.len > 1 && !access.is_fixed()) {
-            let mut values =
-                program.cells_of(access).iter().filter(|cell| !cell.is_hole()).map(|cell| cell.value());
-            if let Some(first) = values.next() {
-                values.for_each(|value| groups.join(first, value));
-            }
+            groups.join_all(
+                program.cells_of(access).iter().filter(|cell| !cell.is_hole()).map(|cell| cell.value()),
+            );
         }
+        let leaders = groups.into_leaders();
         let values_of = |reg: u32| {
             (0u32..).zip(&live.values).filter(move |(_, value)| value.reg == reg).map(|(id, _)| id)
         };
@@ -99,17 +98,17 @@ impl Webs {
         for &(to, from, _) in &copies {
             (planned[to as usize], planned[from as usize]) = (true, true);
         }
-        for (id, value) in (0..).zip(&live.values) {
-            let leader = groups.leader(id);
+        for (id, &leader) in leaders.iter().enumerate().filter(|&(id, &leader)| leader as usize != id) {
             // The halves of a dword that are born apart must find each other.
-            planned[leader as usize] |= planned[id as usize] || value.def != live.values[leader as usize].def;
+            planned[leader as usize] |=
+                planned[id] || live.values[id].def != live.values[leader as usize].def;
         }
 
         let mut of_value = vec![NO_WEB; count];
-        let mut members = Vec::new();
+        let mut members = Vec::with_capacity(count);
         let mut web_count = 0;
-        for id in 0..count as ValueId {
-            let leader = groups.leader(id) as usize;
+        for (id, &leader) in (0..).zip(&leaders) {
+            let leader = leader as usize;
             if planned[leader] && live.life(id).next().is_some() {
                 if of_value[leader] == NO_WEB {
                     of_value[leader] = web_count;
@@ -169,16 +168,13 @@ impl Webs {
 }
 
 /// The result, source and weight of each copy.
-fn copies(Analysis { flow, program, .. }: &Analysis) -> Vec<(ValueId, ValueId, u32)> {
-    let mut copies = Vec::new();
-    for (id, node) in (0..).zip(&flow.nodes) {
-        for op in program.ops_of(id).filter(|&op| program.ops[op as usize].kind == OpKind::Copy) {
-            let (to, from) = program.cells_of_op(op).split_at(program.accesses_of(op)[0].len.into());
-            let first = to.iter().zip(from).find(|(_, from)| from.is_read());
-            copies.extend(first.map(|(to, from)| (to.value(), from.value(), node.weight)));
-        }
-    }
-    copies
+fn copies(Analysis { program, .. }: &Analysis) -> Vec<(ValueId, ValueId, u32)> {
+    let copy = |(op, weight): (OpId, u32)| {
+        let (to, from) = program.cells_of_op(op).split_at(program.accesses_of(op)[0].len.into());
+        let (to, from) = to.iter().zip(from).find(|(_, from)| from.is_read())?;
+        Some((to.value(), from.value(), weight))
+    };
+    program.live_copies().filter_map(copy).collect()
 }
 
 impl Web {
@@ -193,11 +189,12 @@ impl Web {
             runs: 0..0,
             span: Range { start: OpId::MAX, end: 0 },
             area: 0,
-            fixed: values().any(|value| value.is_fixed()),
-            anchored: values().any(|value| value.anchored),
+            fixed: false,
+            anchored: false,
         };
         for (&id, value) in members.iter().zip(values()) {
             let offset = (value.unit - unit) as u8;
+            (web.fixed, web.anchored) = (web.fixed | value.is_fixed(), web.anchored | value.anchored);
             web.width = web.width.max(u16::from(offset) + 1);
             web.starts = web.starts.and(value.starts.shifted(-i16::from(offset)));
             for during in live.life(id) {

@@ -1,8 +1,8 @@
 //! Operations whose operands overlap, are fixed, or belong to several instructions.
 
-use super::{Facts, Mention, Translator};
+use super::{Facts, Mention, Translator, UNSEEN};
 use crate::Result;
-use crate::ir::{AnyReg, Inst, Operand, RegFlags, RegOperand, VReg};
+use crate::ir::{AnyReg, EntityRef, Inst, Operand, RegFlags, RegOperand, VReg};
 use crate::regalloc::analysis::anchors::cross_lane_operands;
 use crate::regalloc::analysis::program::{Access, Cell, Op, OpKind, Peek, Site};
 use crate::regalloc::constants::is_constant_move;
@@ -45,31 +45,31 @@ impl Translator<'_> {
         if !several && kind == OpKind::Plain {
             kind = self.kind_of(first);
         }
-        let first_access = self.program.accesses.len() as u32;
-        self.program.ops.push(Op {
-            kind,
-            inst: first,
-            at: position..position + insts.len() as u32,
-            first_access,
-            first_cell: self.program.cells.len() as u32,
-        });
+        let (id, mut op) = (
+            self.program.ops.len() as u32,
+            self.new_op(kind, first, position..position + insts.len() as u32),
+        );
+        if kind == OpKind::Copy {
+            self.program.copies.push((id, self.weight));
+        }
         let mentions = &self.mentions;
         if mentions.iter().any(|mention| mention.access.cross_lane) {
-            self.program.cross_lane_ops.push(self.program.ops.len() as u32 - 1);
+            self.program.cross_lane_ops.push(id);
         }
-        if mentions.len() > 1
-            && (1..mentions.len())
-                .any(|later| mentions[..later].iter().any(|earlier| earlier.binds(&mentions[later])))
+        if (1..mentions.len())
+            .any(|later| mentions[..later].iter().any(|earlier| earlier.binds(&mentions[later])))
         {
-            return self.push_merged(first);
-        }
-        for index in 0..self.mentions.len() {
-            let Mention { access, site, .. } = self.mentions[index];
-            let id = self.push_access(access, Cell::new(access.reads, access.writes));
-            if !access.is_fixed() {
-                self.program.sites.push(Site { access: id, ..site });
+            self.push_merged(&mut op)?;
+        } else {
+            for index in 0..self.mentions.len() {
+                let Mention { access, site, .. } = self.mentions[index];
+                let id = self.push_access(&mut op, access);
+                if !access.is_fixed() {
+                    self.program.sites.push(Site { access: id, ..site });
+                }
             }
         }
+        self.program.ops.push(op);
         Ok(())
     }
 
@@ -101,7 +101,8 @@ impl Translator<'_> {
     }
 
     /// Makes one access of each group of mentions that bind each other.
-    pub(super) fn push_merged(&mut self, first: Inst) -> Result<()> {
+    pub(super) fn push_merged(&mut self, op: &mut Op) -> Result<()> {
+        let first = op.inst;
         let mut spans = smallvec::SmallVec::<[Mention; 8]>::from_slice(&self.mentions);
         let mut merged = true;
         while std::mem::take(&mut merged) {
@@ -143,7 +144,7 @@ impl Translator<'_> {
                     .function
                     .error_at(first, "no register has the alignment that its operands need"));
             }
-            let id = self.push_access(span.access, Cell::new(false, false));
+            let id = self.push_access(op, span.access);
             let first_cell = self.program.accesses[id as usize].first_cell as usize;
             // A unit that an earlier instruction of the operation writes is no input.
             let (mut read, mut written, mut earlier, mut current) = (0u64, 0u64, 0u64, first);
@@ -163,7 +164,8 @@ impl Translator<'_> {
                 }
             }
             for (index, cell) in self.program.cells[first_cell..].iter_mut().enumerate() {
-                *cell = Cell::new(read >> index & 1 != 0, written >> index & 1 != 0);
+                let unit = span.access.unit + index as u32;
+                *cell = Cell::new(&span.access, unit, read >> index & 1 != 0, written >> index & 1 != 0);
             }
         }
         Ok(())
@@ -190,7 +192,20 @@ impl Translator<'_> {
         reg: RegOperand,
         several: bool,
     ) -> Result<()> {
-        let (mut access, site @ Site { operand, skip, halves, .. }) = self.locate(inst, index, vreg, reg)?;
+        let id = match self.reg_of[vreg.index()] {
+            UNSEEN => self.add_register(vreg),
+            id => id,
+        };
+        let Some((mut access, site @ Site { operand, skip, halves, .. })) =
+            self.locate(inst, index, id, &reg)
+        else {
+            return Err(match id {
+                UNSEEN => self
+                    .function
+                    .error_at(inst, format_args!("the class of {vreg} has no register to allocate")),
+                _ => self.function.error_at(inst, format_args!("{vreg} has no part {}", reg.sub)),
+            });
+        };
         let facts = self.facts(inst);
         if facts.is_debug {
             let after = self.program.ops.len() as u32 - 1;

@@ -3,13 +3,14 @@
 mod mentions;
 
 use super::flow::{Flow, Node};
-use super::program::{Access, Cell, Op, OpKind, Program, Site, UnitRun};
+use super::program::{Access, Cell, NO_VALUE, Op, OpKind, Program, Site, UnitRun};
 use crate::Result;
 use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, VReg};
 use crate::regalloc::bank::{Bank, Concerns, Home, Homes};
 use crate::regalloc::places::Starts;
 use amdgpu_opcodes::op;
 use amdgpu_regs::ClassId;
+use std::ops::Range;
 
 #[inline(never)]
 pub fn translate(function: &Function, homes: &Homes, bank: &Bank, flow: &Flow) -> Result<Program> {
@@ -28,7 +29,7 @@ pub fn translate(function: &Function, homes: &Homes, bank: &Bank, flow: &Flow) -
         ..Program::default()
     };
     let per_lane = matches!(bank.home, Home::Vector | Home::Accumulator);
-    let reg_of = vec![0; function.vregs.len()];
+    let reg_of = homes.all().iter().map(|&home| if home == bank.home { UNSEEN } else { FOREIGN }).collect();
     let mut translator = Translator {
         function,
         homes,
@@ -40,14 +41,25 @@ pub fn translate(function: &Function, homes: &Homes, bank: &Bank, flow: &Flow) -
         per_lane,
         strict: false,
         facts: None,
-        last_class: None,
+        classes: [None; CLASSES],
+        weight: 0,
     };
     for node in &flow.nodes {
         translator.node(node)?;
     }
     translator.mark(0);
+    if translator.program.cells.len().max(translator.program.units as usize) >= NO_VALUE as usize {
+        return Err(function.error(format_args!("the operands name more than {NO_VALUE} dwords in all")));
+    }
     Ok(translator.program)
 }
+
+/// In place of an index in `Program::regs`: a register of another bank, and one that has not come up yet.
+const FOREIGN: u32 = u32::MAX;
+const UNSEEN: u32 = u32::MAX - 1;
+
+/// How many classes are remembered.
+const CLASSES: usize = 32;
 
 /// One operand of the operation being read.
 #[derive(Clone, Copy)]
@@ -97,7 +109,7 @@ struct Translator<'a> {
     homes: &'a Homes,
     bank: &'a Bank,
     program: Program,
-    /// For each virtual register, its index in `program.regs` plus one.
+    /// For each virtual register, its index in `program.regs`.
     reg_of: Vec<u32>,
     mentions: Vec<Mention>,
     /// The mask operand behind each entry of `program.clobbers`.
@@ -107,23 +119,26 @@ struct Translator<'a> {
     /// Whether the operation runs with more lanes than are logically there.
     strict: bool,
     facts: Option<Facts>,
-    /// The class met last, its width in halves, and where it may start.
-    last_class: Option<(ClassId, u16, Starts)>,
+    /// Classes that have come up, each with its width in halves and where it may start.
+    classes: [Option<(ClassId, u16, Starts)>; CLASSES],
+    /// How often the current node runs.
+    weight: u32,
 }
 
 impl Translator<'_> {
     /// Starts a node, or ends the program.
     fn mark(&mut self, position: u32) {
-        let program = &mut self.program;
-        program.node_starts.push(program.ops.len() as u32);
-        let first_access = program.accesses.len() as u32;
-        program.ops.push(Op {
-            kind: OpKind::Entry,
-            inst: Inst::new(0),
-            at: position..position,
-            first_access,
-            first_cell: program.cells.len() as u32,
-        });
+        self.program.node_starts.push(self.program.ops.len() as u32);
+        let op = self.new_op(OpKind::Entry, Inst::new(0), position..position);
+        self.program.ops.push(op);
+    }
+
+    /// An operation whose accesses come next.
+    #[inline]
+    fn new_op(&self, kind: OpKind, inst: Inst, at: Range<u32>) -> Op {
+        let (first_access, first_cell) =
+            (self.program.accesses.len() as u32, self.program.cells.len() as u32);
+        Op { kind, inst, at, first_access, first_cell, results_end: first_cell, resets: false }
     }
 
     fn node(&mut self, node: &Node) -> Result<()> {
@@ -134,146 +149,168 @@ impl Translator<'_> {
             if self.bank.home == Home::Scalar { Concerns::FIXED_SCALARS } else { Concerns::FIXED_VECTORS };
         let unusual = Concerns::UNUSUAL | fixed;
         self.mark(node.head);
+        self.weight = node.weight;
         let mut start = node.insts.start as usize;
         while let Some(&inst) = insts.get(start) {
-            let mut end = start + 1;
-            self.strict = false;
-            if start >= node.tail as usize {
-                end = insts.len();
-            } else if self.per_lane
-                && matches!(function.opcode(inst), op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM)
-            {
-                self.strict = true;
-                // Vector code in there would write the lanes of other paths.
-                let exits =
-                    |&inst: &Inst| matches!(function.opcode(inst), op::EXIT_STRICT_WWM | op::EXIT_STRICT_WQM);
-                end = insts[start..].iter().position(exits).map_or(insts.len(), |found| start + found + 1);
-            }
-            while insts.get(end).is_some_and(|&next| function[next].flags.contains(InstFlags::BUNDLED)) {
-                end += 1;
-            }
             let concerns = self.homes.concerns(inst);
-            let is_plain = end == start + 1
-                && function.opcode(inst) != op::IMPLICIT_DEF
-                && !self.strict
-                && !concerns.intersects(unusual);
-            let is_wanted = end > start + 1 || concerns.intersects(wanted);
-            if is_wanted && !(is_plain && self.plain_operation(inst, start as u32)?) {
-                self.operation(&insts[start..end], start as u32)?;
+            let is_alone = start < node.tail as usize && !concerns.contains(Concerns::GROUP);
+            let (end, strict) = if is_alone { (start + 1, false) } else { self.group(node, insts, start) };
+            if end > start + 1 || concerns.intersects(wanted) {
+                let is_plain = end == start + 1 && !strict && !concerns.intersects(unusual);
+                if !(is_plain && self.plain_operation(inst, start as u32)) {
+                    self.strict = strict;
+                    self.operation(&insts[start..end], start as u32)?;
+                }
             }
             start = end;
         }
         Ok(())
     }
 
-    /// Adds an ordinary instruction, unless two of its operands overlap.
-    #[inline]
-    fn plain_operation(&mut self, inst: Inst, position: u32) -> Result<bool> {
+    /// The end of the instructions from `start` on that take no code between them, and whether they
+    /// are a strict region.
+    fn group(&self, node: &Node, insts: &[Inst], start: usize) -> (usize, bool) {
         let function = self.function;
-        let program = &self.program;
-        let (first_access, first_cell, first_site) =
-            (program.accesses.len(), program.cells.len(), program.sites.len());
-        for (index, operand) in function.operands(inst).iter().enumerate() {
-            let &Operand::Reg(reg @ RegOperand { reg: AnyReg::Virt(vreg), .. }) = operand else { continue };
-            if self.homes.of(vreg) != self.bank.home {
-                continue;
-            }
-            let (access, site) = self.locate(inst, index, vreg, reg)?;
-            let program = &mut self.program;
-            // A tied input, or one that is read twice, shares the access of its twin.
-            let clashes = |other: &Access| {
-                overlap(other, &access)
-                    && (other.writes == access.writes || other.reads || reg.tied_def.is_some())
-            };
-            let id = match program.accesses[first_access..].iter().position(clashes) {
-                None if reg.tied_def.is_none() => {
-                    self.push_access(access, Cell::new(access.reads, access.writes))
-                }
-                Some(twin) if is_twin(&program.accesses[first_access..], twin, &access, reg) => {
-                    let twin = first_access + twin;
-                    program.accesses[twin].reads |= access.reads;
-                    let shared = &program.accesses[twin];
-                    program.cells[shared.cells()].fill(Cell::new(shared.reads, shared.writes));
-                    twin as u32
-                }
-                _ => {
-                    program.accesses.truncate(first_access);
-                    program.cells.truncate(first_cell);
-                    program.sites.truncate(first_site);
-                    return Ok(false);
-                }
-            };
-            self.program.sites.push(Site { access: id, ..site });
+        if start >= node.tail as usize {
+            return (insts.len(), false);
         }
-        if self.program.accesses.len() > first_access {
-            let (first_access, first_cell) = (first_access as u32, first_cell as u32);
-            self.program.ops.push(Op {
-                kind: OpKind::Plain,
-                inst,
-                at: position..position + 1,
-                first_access,
-                first_cell,
-            });
-        }
-        Ok(true)
-    }
-
-    #[inline]
-    fn push_access(&mut self, access: Access, cell: Cell) -> u32 {
-        let program = &mut self.program;
-        program.accesses.push(Access { first_cell: program.cells.len() as u32, ..access });
-        program.cells.push(cell);
-        if access.len > 1 {
-            program.cells.extend(std::iter::repeat_n(cell, usize::from(access.len) - 1));
-        }
-        program.accesses.len() as u32 - 1
-    }
-
-    #[inline(always)]
-    fn units_of(&mut self, inst: Inst, vreg: VReg) -> Result<(u32, UnitRun)> {
-        if self.reg_of[vreg.index()] == 0 {
-            self.add_register(inst, vreg)?;
-        }
-        let known = self.reg_of[vreg.index()] - 1;
-        Ok((known, self.program.regs[known as usize]))
-    }
-
-    fn add_register(&mut self, inst: Inst, vreg: VReg) -> Result<()> {
-        let target = &self.function.target;
-        let class = self.function.vregs[vreg].class;
-        if self.last_class.is_none_or(|known| Some(known.0) != class) {
-            self.last_class = class.and_then(|class| {
-                Some((class, target.class(class).halves(), self.bank.starts(target, class)?))
-            });
-        }
-        let Some((_, halves, starts)) = self.last_class else {
-            return Err(self
-                .function
-                .error_at(inst, format_args!("the class of {vreg} has no register to allocate")));
+        // Vector code in there would write the lanes of other paths.
+        let strict = self.per_lane
+            && matches!(function.opcode(insts[start]), op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM);
+        let exits = |&inst: &Inst| matches!(function.opcode(inst), op::EXIT_STRICT_WWM | op::EXIT_STRICT_WQM);
+        let mut end = match strict {
+            true => insts[start..].iter().position(exits).map_or(insts.len(), |found| start + found + 1),
+            false => start + 1,
         };
-        let run =
-            UnitRun { vreg, first: self.program.units, len: self.bank.places_for(halves), halves, starts };
-        self.program.units += u32::from(run.len);
-        self.program.regs.push(run);
-        self.reg_of[vreg.index()] = self.program.regs.len() as u32;
-        Ok(())
+        while insts.get(end).is_some_and(|&next| function[next].flags.contains(InstFlags::BUNDLED)) {
+            end += 1;
+        }
+        (end, strict)
     }
 
-    /// The access and the site of an operand by itself.
+    /// Adds an ordinary instruction, unless two of its operands overlap or one is faulty.
+    #[inline]
+    fn plain_operation(&mut self, inst: Inst, position: u32) -> bool {
+        let function = self.function;
+        if function.opcode(inst) == op::IMPLICIT_DEF {
+            return false;
+        }
+        let mut op = self.new_op(OpKind::Plain, inst, position..position + 1);
+        let first_site = self.program.sites.len();
+        // A bit for each register that has come up, by a hash.
+        let mut seen = 0u64;
+        for (index, operand) in function.operands(inst).iter().enumerate() {
+            let Operand::Reg(reg @ RegOperand { reg: AnyReg::Virt(vreg), .. }) = operand else { continue };
+            let mut id = self.reg_of[vreg.index()];
+            if id >= UNSEEN {
+                if id == FOREIGN {
+                    continue;
+                }
+                id = self.add_register(*vreg);
+            }
+            let Some((access, mut site)) = self.locate(inst, index, id, reg) else {
+                return self.take_back(&op, first_site);
+            };
+            let twin = match seen >> (id % 64) & 1 != 0 || reg.tied_def.is_some() {
+                true => self.share_access(&op, access, *reg),
+                false => Twin::None,
+            };
+            seen |= 1 << (id % 64);
+            site.access = match twin {
+                Twin::None => self.push_access(&mut op, access),
+                Twin::Shared(twin) => twin,
+                Twin::Clash => return self.take_back(&op, first_site),
+            };
+            self.program.sites.push(site);
+        }
+        if seen != 0 {
+            self.program.ops.push(op);
+        }
+        true
+    }
+
+    /// Lets a tied input of `op`, or one that is read twice, share the access of its twin.
+    #[inline(never)]
+    fn share_access(&mut self, op: &Op, access: Access, reg: RegOperand) -> Twin {
+        let earlier = &mut self.program.accesses[op.first_access as usize..];
+        let clashes = |other: &Access| {
+            overlap(other, &access)
+                && (other.writes == access.writes || other.reads || reg.tied_def.is_some())
+        };
+        match earlier.iter().position(clashes) {
+            None if reg.tied_def.is_none() => Twin::None,
+            Some(twin) if is_twin(earlier, twin, &access, reg) => {
+                let shared = &mut earlier[twin];
+                shared.reads |= access.reads;
+                for (unit, cell) in (shared.unit..).zip(&mut self.program.cells[shared.cells()]) {
+                    *cell = Cell::new(shared, unit, shared.reads, shared.writes);
+                }
+                Twin::Shared(op.first_access + twin as u32)
+            }
+            _ => Twin::Clash,
+        }
+    }
+
+    #[cold]
+    fn take_back(&mut self, op: &Op, first_site: usize) -> bool {
+        self.program.accesses.truncate(op.first_access as usize);
+        self.program.cells.truncate(op.first_cell as usize);
+        self.program.sites.truncate(first_site);
+        false
+    }
+
+    /// Adds an access of `op` that does the same to all its units.
     #[inline(always)]
-    fn locate(&mut self, inst: Inst, index: usize, vreg: VReg, reg: RegOperand) -> Result<(Access, Site)> {
-        let (id, run) = self.units_of(inst, vreg)?;
-        let bank = self.bank;
+    fn push_access(&mut self, op: &mut Op, access: Access) -> u32 {
+        let Program { accesses, cells, .. } = &mut self.program;
+        accesses.push(Access { first_cell: cells.len() as u32, ..access });
+        let cell = |unit: u32| Cell::new(&access, unit, access.reads, access.writes);
+        if access.len == 1 {
+            cells.push(cell(access.unit));
+        } else {
+            (access.unit..access.unit + u32::from(access.len)).for_each(|unit| cells.push(cell(unit)));
+        }
+        if access.writes {
+            op.results_end = cells.len() as u32;
+            op.resets |= access.resets;
+        }
+        accesses.len() as u32 - 1
+    }
+
+    /// Returns the index of `vreg` in `Program::regs`, which is out of range if its class has no register.
+    #[inline]
+    fn add_register(&mut self, vreg: VReg) -> u32 {
+        let Some(class) = self.function.vregs[vreg].class else { return UNSEEN };
+        let known = &mut self.classes[usize::from(class.0) % CLASSES];
+        if known.is_none_or(|known| known.0 != class) {
+            let target = &self.function.target;
+            *known =
+                self.bank.starts(target, class).map(|starts| (class, target.class(class).halves(), starts));
+        }
+        let Some((_, halves, starts)) = *known else { return UNSEEN };
+        let (id, len) = (self.program.regs.len() as u32, self.bank.places_for(halves));
+        self.program.regs.push(UnitRun { vreg, first: self.program.units, len, halves, starts });
+        self.program.units = self.program.units.saturating_add(len.into());
+        self.reg_of[vreg.index()] = id;
+        id
+    }
+
+    /// The access and the site of an operand by itself, if its register `id` exists and has that part.
+    #[inline(always)]
+    fn locate(&self, inst: Inst, index: usize, id: u32, reg: &RegOperand) -> Option<(Access, Site)> {
+        let (run, bank) = (self.program.regs.get(id as usize)?, self.bank);
         let (mut offset, mut len, mut skip, mut halves, mut starts) = (0, run.len, 0, run.halves, run.starts);
+        let mut resets = false;
         if !reg.sub.is_whole() {
             halves = reg.sub.halves();
             if reg.sub.first_half() + halves > run.halves {
-                return Err(self.function.error_at(inst, format_args!("{vreg} has no part {}", reg.sub)));
+                return None;
             }
             offset = if bank.per_dword == 2 { reg.sub.first_half() } else { reg.sub.channel() };
             skip = reg.sub.first_half() - bank.halves_in(offset);
             len = bank.places_for(halves);
             starts = bank.starts_of_part(run.starts, run.len, offset, len);
+            resets = reg.flags.contains(RegFlags::DEF | RegFlags::UNDEF) && len != run.len;
         }
         let access = Access {
             unit: run.first + u32::from(offset),
@@ -284,9 +321,20 @@ impl Translator<'_> {
             reads: reg.reads(),
             writes: reg.is_def(),
             early: false,
-            resets: reg.flags.contains(RegFlags::DEF | RegFlags::UNDEF) && len != run.len,
+            resets,
             cross_lane: false,
         };
-        Ok((access, Site { inst, access: 0, operand: index as u16, skip: skip as u8, halves: halves as u8 }))
+        Some((
+            access,
+            Site { inst, access: 0, operand: index as u16, skip: skip as u8, halves: halves as u8 },
+        ))
     }
+}
+
+/// How an operand stands to the earlier ones of its instruction.
+enum Twin {
+    None,
+    /// It has this access in common with one.
+    Shared(u32),
+    Clash,
 }
