@@ -1,7 +1,7 @@
 //! A bank: the virtual registers that are allocated together, and the places open to them.
 
 use super::places::{PAGE, Place, Places, Starts};
-use crate::ir::{AnyReg, EntityRef, Function, Inst, Operand, RegOperand, VReg, VRegData};
+use crate::ir::{AnyReg, EntityRef, Function, Inst, Operand, RegFlags, RegOperand, VReg, VRegData};
 use amdgpu_regs::{ClassId, File, Reg, RegSet, SubReg, Target};
 
 /// The bank of a virtual register.
@@ -60,14 +60,52 @@ bitflags::bitflags! {
     }
 }
 
+/// What one look at an instruction has shown.
+#[derive(Clone, Copy, Debug)]
+pub struct Digest {
+    pub concerns: Concerns,
+    /// A bit for each operand that is a virtual scalar, and for each that is a virtual vector.
+    /// An instruction that has one beyond these bits is unusual.
+    pub operands: [u16; 2],
+}
+
+impl Digest {
+    pub const EMPTY: Self = Self { concerns: Concerns::empty(), operands: [0; 2] };
+    pub const UNKNOWN: Self = Self { concerns: Concerns::all(), operands: [0; 2] };
+
+    /// Adds the operand `index`, a register of `home`.
+    #[inline]
+    pub fn add(&mut self, index: usize, operand: &RegOperand, home: Home) {
+        let is_late_result = operand.is_def() && index >= USUAL_RESULTS;
+        if is_late_result || index >= u16::BITS as usize || operand.flags.contains(RegFlags::EARLY_CLOBBER) {
+            self.concerns |= Concerns::UNUSUAL;
+        }
+        self.concerns |= home.concerns();
+        self.operands[usize::from(home != Home::Scalar)] |= 1u16.wrapping_shl(index as u32);
+    }
+}
+
 /// An instruction that writes a virtual register beyond its first so many operands is unusual.
-pub const USUAL_RESULTS: usize = 2;
+const USUAL_RESULTS: usize = 2;
+
+/// The operands among `operands`, of an instruction with these `concerns`, that write a virtual register.
+#[inline]
+pub fn results(operands: &[Operand], concerns: Concerns, mut visit: impl FnMut(&RegOperand, VReg)) {
+    let most = if concerns.contains(Concerns::UNUSUAL) { usize::MAX } else { USUAL_RESULTS };
+    for operand in &operands[..most.min(operands.len())] {
+        if let Operand::Reg(result @ RegOperand { reg: AnyReg::Virt(vreg), .. }) = operand
+            && result.is_def()
+        {
+            visit(result, *vreg);
+        }
+    }
+}
 
 /// The home of every virtual register, and which homes each instruction of the input names.
 #[derive(Clone, Debug)]
 pub struct Homes {
     homes: Vec<Home>,
-    concerns: Vec<Concerns>,
+    digests: Vec<Digest>,
 }
 
 impl Homes {
@@ -80,7 +118,7 @@ impl Homes {
             Some(class) if class.has_agprs() => Home::Accumulator,
             _ => Home::None,
         };
-        Self { homes: function.vregs.values().map(home).collect(), concerns: Vec::new() }
+        Self { homes: function.vregs.values().map(home).collect(), digests: Vec::new() }
     }
 
     /// The home of each register.
@@ -96,27 +134,16 @@ impl Homes {
     /// What `inst` may have to do with. An instruction that has no entry may have to do with anything.
     #[inline]
     pub fn concerns(&self, inst: Inst) -> Concerns {
-        self.concerns.get(inst.index()).copied().unwrap_or(Concerns::all())
+        self.digest(inst).concerns
     }
 
-    /// The operands of `inst` that write a virtual register, each with that register.
     #[inline]
-    pub fn results<'a>(
-        &self,
-        function: &'a Function,
-        inst: Inst,
-    ) -> impl Iterator<Item = (RegOperand, VReg)> + use<'a> {
-        let most = if self.concerns(inst).contains(Concerns::UNUSUAL) { usize::MAX } else { USUAL_RESULTS };
-        function.operands(inst).iter().take(most).filter_map(|operand| match *operand {
-            Operand::Reg(result @ RegOperand { reg: AnyReg::Virt(vreg), .. }) if result.is_def() => {
-                Some((result, vreg))
-            }
-            _ => None,
-        })
+    pub fn digest(&self, inst: Inst) -> &Digest {
+        self.digests.get(inst.index()).unwrap_or(&Digest::UNKNOWN)
     }
 
-    pub fn set_concerns(&mut self, concerns: Vec<Concerns>) {
-        self.concerns = concerns;
+    pub fn set_digests(&mut self, digests: Vec<Digest>) {
+        self.digests = digests;
     }
 
     /// Whether some register lives in `home`.

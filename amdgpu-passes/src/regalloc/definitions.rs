@@ -4,7 +4,7 @@
 //! an input to a recomputation.
 
 use super::analysis::flow::BlockOrder;
-use super::bank::Homes;
+use super::bank::{Concerns, Homes, results};
 use crate::ir::{Block, EntityRef, Function, Inst, RegFlags, RegOperand, VReg};
 use std::ops::Range;
 
@@ -24,10 +24,19 @@ enum Writes {
     Often,
 }
 
+/// How a register is written.
+#[derive(Clone, Copy, Debug)]
+enum Register {
+    Never,
+    /// Once, and as a whole.
+    Whole(Inst, Block),
+    /// Otherwise. Its dwords start here in `Definitions::dwords`.
+    Parts(u32),
+}
+
 #[derive(Debug)]
 pub struct Definitions {
-    /// Where each register's dwords start in `dwords`; 0 for one that is never written.
-    starts: Vec<u32>,
+    registers: Vec<Register>,
     dwords: Vec<Writes>,
 }
 
@@ -46,51 +55,66 @@ fn width(function: &Function, vreg: VReg) -> u16 {
 
 impl Definitions {
     pub fn new(function: &Function, homes: &Homes, order: &BlockOrder) -> Self {
-        let mut dwords = Vec::with_capacity(3 * function.inst_count() / 2);
-        dwords.push(Writes::Never);
-        let mut found = Self { starts: vec![0; function.vregs.len()], dwords };
+        let mut found = Self::none(function);
         for &block in &order.blocks {
-            for &inst in &function[block].insts {
-                for (operand, vreg) in homes.results(function, inst) {
-                    found.record(operand, vreg, width(function, vreg), inst, block);
-                }
-            }
+            function[block]
+                .insts
+                .iter()
+                .for_each(|&inst| found.add(function, block, inst, homes.concerns(inst)));
         }
         found
     }
 
+    /// No definitions yet. They are to be added with each block after its dominators.
+    pub fn none(function: &Function) -> Self {
+        Self { registers: vec![Register::Never; function.vregs.len()], dwords: Vec::new() }
+    }
+
     #[inline]
-    fn record(&mut self, operand: RegOperand, vreg: VReg, width: u16, inst: Inst, block: Block) {
-        let once = Writes::Once(Definition { inst, block, first: operand.sub.channel() });
-        let start = &mut self.starts[vreg.index()];
-        let is_first = *start == 0;
-        if is_first {
-            *start = self.dwords.len() as u32;
-            let writes = if operand.sub.is_whole() { once } else { Writes::Never };
-            (0..width).for_each(|_| self.dwords.push(writes));
+    pub fn add(&mut self, function: &Function, block: Block, inst: Inst, concerns: Concerns) {
+        results(function.operands(inst), concerns, |operand, vreg| match &mut self.registers[vreg.index()] {
+            register @ Register::Never if operand.sub.is_whole() => *register = Register::Whole(inst, block),
+            _ => self.add_parts(
+                function,
+                *operand,
+                vreg,
+                Definition { inst, block, first: operand.sub.channel() },
+            ),
+        });
+    }
+
+    fn add_parts(&mut self, function: &Function, operand: RegOperand, vreg: VReg, definition: Definition) {
+        let (before, width) = (self.registers[vreg.index()], usize::from(width(function, vreg)));
+        let mut start = self.dwords.len();
+        match before {
+            Register::Never => self.dwords.resize(start + width, Writes::Never),
+            Register::Whole(inst, block) => {
+                self.dwords.resize(start + width, Writes::Once(Definition { inst, block, first: 0 }))
+            }
+            Register::Parts(known) => start = known as usize,
         }
-        if is_first && operand.sub.is_whole() {
-            return;
-        }
-        let dwords = &mut self.dwords[*start as usize..][..width.into()];
-        if !is_first && operand.flags.contains(RegFlags::UNDEF) {
+        self.registers[vreg.index()] = Register::Parts(start as u32);
+        let dwords = &mut self.dwords[start..][..width];
+        if !matches!(before, Register::Never) && operand.flags.contains(RegFlags::UNDEF) {
             dwords.fill(Writes::Often);
         }
-        let own = if operand.sub.is_whole() { width } else { operand.sub.dwords() };
-        for writes in dwords.iter_mut().skip(operand.sub.channel().into()).take(own.into()) {
+        let own = dwords_of(function, operand, vreg);
+        for writes in dwords.iter_mut().take(own.end.into()).skip(own.start.into()) {
             let is_new = matches!(writes, Writes::Never) && operand.sub.halves() != 1;
-            *writes = if is_new { once } else { Writes::Often };
+            *writes = if is_new { Writes::Once(definition) } else { Writes::Often };
         }
     }
 
     /// The one instruction that writes dword `dword` of `vreg`.
     #[inline]
     pub fn only(&self, vreg: VReg, dword: u16) -> Option<Definition> {
-        let start = *self.starts.get(vreg.index()).filter(|&&start| start != 0)?;
-        if let Writes::Once(definition) = self.dwords.get(start as usize + usize::from(dword))? {
-            Some(*definition)
-        } else {
-            None
+        match *self.registers.get(vreg.index())? {
+            Register::Never => None,
+            Register::Whole(inst, block) => Some(Definition { inst, block, first: 0 }),
+            Register::Parts(start) => match self.dwords.get(start as usize + usize::from(dword))? {
+                Writes::Once(definition) => Some(*definition),
+                _ => None,
+            },
         }
     }
 }

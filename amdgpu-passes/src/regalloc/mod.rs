@@ -66,7 +66,7 @@ pub fn allocate(function: &mut Function, options: &Options) -> Result<FunctionRe
         .transpose()?;
     let order = prepare::order_blocks(function);
     let mut homes = Homes::by_class(function);
-    let mut survey = prepare::prepare(function, &mut homes)?;
+    let (mut survey, definitions) = prepare::prepare(function, &mut homes, &order)?;
     let bindings = if survey.has_debug_values { Bindings::of(function) } else { Bindings::default() };
     let wishes = Wishes::new(function, &mut homes, &options.directives)?;
     survey.has_accumulators |= wishes.pinned().any(|vreg| homes.of(vreg) == Home::Accumulator);
@@ -75,7 +75,7 @@ pub fn allocate(function: &mut Function, options: &Options) -> Result<FunctionRe
     let session =
         Session { function, homes, order, notes: Vec::new(), callee_saved, stress, wishes, version: 0 };
     let mut allocation = Allocation { session, budget, survey, report, bound: PerFile::default() };
-    let whole_wave = allocation.run()?;
+    let whole_wave = allocation.run(definitions)?;
 
     let Allocation { session: Session { homes, notes, order, .. }, budget, survey, mut report, bound } =
         allocation;
@@ -112,10 +112,9 @@ struct Allocation<'a> {
 
 impl Allocation<'_> {
     /// Allocates all banks, and returns the whole-wave registers.
-    fn run(&mut self) -> Result<RegSet> {
+    fn run(&mut self, definitions: Definitions) -> Result<RegSet> {
         // The vector pressure comes first: it tells how many SGPRs the function can have for nothing.
         let Session { function, homes, order, .. } = &mut self.session;
-        let definitions = Definitions::new(function, homes, order);
         reuse::copy_constants(function, homes, order, &definitions);
         let analysis = self.choose_files()?;
         let mut vectors = self.bank(Home::Vector);

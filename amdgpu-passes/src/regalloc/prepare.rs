@@ -3,8 +3,9 @@
 use super::analysis::anchors::cross_lane_operands;
 use super::analysis::flow::BlockOrder;
 use super::analysis::masks::{MaskChange, mask_change};
-use super::bank::{Concerns, Home, Homes, USUAL_RESULTS};
+use super::bank::{Concerns, Digest, Home, Homes};
 use super::constants::is_constant_move;
+use super::definitions::Definitions;
 use super::edits::{EdgeCode, Edits};
 use crate::Result;
 use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, VReg};
@@ -48,12 +49,16 @@ pub fn order_blocks(function: &mut Function) -> BlockOrder {
 }
 
 /// Surveys the function, moves whole-wave values to their bank, and splits wide copies into dwords.
-pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
+pub fn prepare(
+    function: &mut Function,
+    homes: &mut Homes,
+    order: &BlockOrder,
+) -> Result<(Survey, Definitions)> {
     let mut survey = Survey::default();
     let mut insts = Vec::new();
-    let mut concerns = vec![Concerns::all(); function.inst_count()];
-    for index in 0..function.layout.len() {
-        let block = function.layout[index];
+    let mut digests = vec![Digest::UNKNOWN; function.inst_count()];
+    let mut definitions = Definitions::none(function);
+    for &block in &order.blocks {
         let old = std::mem::take(&mut function[block].insts);
         let mut strict = false;
         insts.reserve(old.len());
@@ -84,10 +89,10 @@ pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
                 Some(own) => own,
                 None => survey.look_at(function, homes, inst, whole_wave)?,
             };
-            own.set(Concerns::MASK, change.is_some());
-            own.set(Concerns::GROUP, matches!(opcode, op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM));
+            own.concerns.set(Concerns::MASK, change.is_some());
+            own.concerns.set(Concerns::GROUP, matches!(opcode, op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM));
             if position > 0 && function[inst].flags.contains(InstFlags::BUNDLED) {
-                concerns[old[position - 1].index()] |= Concerns::GROUP;
+                digests[old[position - 1].index()].concerns |= Concerns::GROUP;
             }
             let is_real = opcode.is(Encoding::VALU
                 | Encoding::SALU
@@ -96,26 +101,32 @@ pub fn prepare(function: &mut Function, homes: &mut Homes) -> Result<Survey> {
                 | Encoding::FLAT
                 | Encoding::MUBUF);
             if !is_real || is_constant_move(function, inst) || cross_lane_operands(function, inst) != 0 {
-                own |= Concerns::UNUSUAL;
+                own.concerns |= Concerns::UNUSUAL;
             }
-            concerns[inst.index()] = own;
+            digests[inst.index()] = own;
+            let first = insts.len();
             if opcode == op::COPY && split_copy(function, inst, &mut insts) {
-                concerns.resize(function.inst_count(), own | Concerns::GROUP);
+                digests.resize(
+                    function.inst_count(),
+                    Digest { concerns: own.concerns | Concerns::GROUP, ..own },
+                );
+                insts[first..].iter().for_each(|&part| definitions.add(function, block, part, own.concerns));
             } else {
                 insts.push(inst);
+                definitions.add(function, block, inst, own.concerns);
             }
         }
         function[block].insts = std::mem::replace(&mut insts, old);
         insts.clear();
     }
-    homes.set_concerns(concerns);
-    Ok(survey)
+    homes.set_digests(digests);
+    Ok((survey, definitions))
 }
 
-/// The concerns of an instruction that has nothing to add to the survey, as most have not.
+/// The digest of an instruction that has nothing to add to the survey, as most have not.
 #[inline]
-fn glance_at(function: &Function, homes: &Homes, inst: Inst, has_halves: bool) -> Option<Concerns> {
-    let mut concerns = Concerns::empty();
+fn glance_at(function: &Function, homes: &Homes, inst: Inst, has_halves: bool) -> Option<Digest> {
+    let mut digest = Digest::EMPTY;
     for (index, operand) in function.operands(inst).iter().enumerate() {
         let Operand::Reg(operand) = operand else {
             if matches!(operand, Operand::Mask(_) | Operand::CustomMask(_)) {
@@ -131,24 +142,18 @@ fn glance_at(function: &Function, homes: &Homes, inst: Inst, has_halves: bool) -
         };
         let home = homes.of(vreg);
         if !matches!(home, Home::Scalar | Home::Vector)
-            || is_unusual(operand, index)
             || !has_halves && home == Home::Vector && is_half(function, operand, vreg)
         {
             return None;
         }
-        concerns |= home.concerns();
+        digest.add(index, operand, home);
     }
-    Some(concerns)
+    Some(digest)
 }
 
 #[inline]
 fn is_allocatable(reg: Reg) -> bool {
     reg.file() != File::Special || reg.overlaps(Reg::VCC)
-}
-
-#[inline]
-fn is_unusual(operand: &RegOperand, index: usize) -> bool {
-    operand.flags.contains(RegFlags::EARLY_CLOBBER) || operand.is_def() && index >= USUAL_RESULTS
 }
 
 #[inline]
@@ -164,15 +169,12 @@ impl Survey {
         homes: &mut Homes,
         inst: Inst,
         whole_wave: bool,
-    ) -> Result<Concerns> {
-        let mut concerns = Concerns::empty();
+    ) -> Result<Digest> {
+        let mut digest = Digest::EMPTY;
         for index in 0..function.operands(inst).len() {
             match function.operands(inst)[index] {
                 Operand::Reg(reg @ RegOperand { reg: AnyReg::Virt(vreg), .. }) => {
-                    concerns |= homes.of(vreg).concerns();
-                    if is_unusual(&reg, index) {
-                        concerns |= Concerns::UNUSUAL;
-                    }
+                    digest.add(index, &reg, homes.of(vreg));
                     match homes.of(vreg) {
                         Home::Scalar => continue,
                         Home::Vector if whole_wave && reg.is_def() => homes.set(vreg, Home::WholeWave),
@@ -193,7 +195,7 @@ impl Survey {
                     self.halves |= is_half(function, &reg, vreg);
                 }
                 Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), flags, .. }) if is_allocatable(reg) => {
-                    concerns |= if reg.is_vector() {
+                    digest.concerns |= if reg.is_vector() {
                         Concerns::VECTORS | Concerns::FIXED_VECTORS
                     } else {
                         Concerns::SCALARS | Concerns::FIXED_SCALARS
@@ -209,13 +211,13 @@ impl Survey {
                 mask @ (Operand::Mask(_) | Operand::CustomMask(_))
                     if !function.opcode(inst).is_terminator() =>
                 {
-                    concerns |= Concerns::SCALARS | Concerns::VECTORS | Concerns::UNUSUAL;
+                    digest.concerns |= Concerns::SCALARS | Concerns::VECTORS | Concerns::UNUSUAL;
                     self.clobbered |= !function.preserved_by(mask).unwrap_or_default();
                 }
                 _ => {}
             }
         }
-        Ok(concerns)
+        Ok(digest)
     }
 }
 

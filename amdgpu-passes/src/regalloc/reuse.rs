@@ -7,7 +7,7 @@ use super::analysis::Analysis;
 use super::analysis::flow::BlockOrder;
 use super::analysis::masks::mask_change;
 use super::analysis::program::{OpId, OpKind, ValueId};
-use super::bank::{Concerns, Home, Homes};
+use super::bank::{Concerns, Home, Homes, results};
 use super::constants::{constant_dword, move_opcode};
 use super::definitions::{Definitions, dwords_of};
 use super::edits::{Edits, Turn, erase};
@@ -48,13 +48,16 @@ pub fn copy_constants(function: &mut Function, homes: &Homes, order: &BlockOrder
             {
                 local.clear();
             }
-            for (written, vreg) in homes.results(function, inst).filter(|(_, vreg)| is_known[vreg.index()]) {
-                let dwords = if written.flags.contains(RegFlags::UNDEF) {
-                    0..u16::MAX
-                } else {
-                    dwords_of(function, written, vreg)
-                };
-                local.retain(|known| known.0 != vreg || !dwords.contains(&known.1));
+            let operands = if local.is_empty() { &[] } else { function.operands(inst) };
+            results(operands, homes.concerns(inst), |&written, vreg| {
+                if is_known[vreg.index()] {
+                    let is_reset = written.flags.contains(RegFlags::UNDEF);
+                    let dwords = if is_reset { 0..u16::MAX } else { dwords_of(function, written, vreg) };
+                    local.retain(|known| known.0 != vreg || !dwords.contains(&known.1));
+                }
+            });
+            if !homes.concerns(inst).contains(Concerns::UNUSUAL) {
+                continue;
             }
             if let Some((result, vreg)) = constant_dword(function, inst, 0)
                 .and_then(|_| function.operands(inst)[0].reg())

@@ -22,6 +22,8 @@ pub struct Value {
     open_until: OpId,
     /// Where its accesses allow it to be.
     pub starts: Starts,
+    /// The places of the widest of them.
+    widest: u8,
     /// How many definitions it has, up to 255.
     pub defs: u8,
     /// Whether it is live on an edge.
@@ -84,6 +86,7 @@ impl Liveness {
             life: Stretch { start: NONE, end: NONE, next: NONE },
             open_until: 0,
             starts: Starts::ANYWHERE,
+            widest: 0,
             defs: 0,
             global: false,
             in_tuple: false,
@@ -147,19 +150,19 @@ impl Liveness {
 
 /// Tells each value its register, and what its accesses demand of its place.
 fn note_accesses(program: &Program, values: &mut [Value]) {
-    for access in program.accesses.iter().rev() {
-        // The definition of a lone place has said it all.
-        if !access.writes && program.regs.get(access.reg as usize).is_some_and(|run| run.len == 1) {
-            continue;
-        }
-        let (mut starts, in_tuple) = (access.starts, access.len > program.per_dword);
-        for cell in program.cells_of(access) {
-            if let Some(value) = values.get_mut(cell.value() as usize) {
-                let is_first = std::mem::replace(&mut value.reg, access.reg) == Access::FIXED;
-                value.starts = if is_first { starts } else { value.starts.and(starts) };
-                value.in_tuple |= in_tuple;
+    let has_vcc = !program.special_units.is_empty();
+    // Reading one place demands nothing that writing it has not, except that VCC can't be taken apart.
+    for access in program.accesses.iter().filter(|access| access.writes || access.len > 1 || has_vcc) {
+        for (offset, cell) in (0..).zip(program.cells_of(access)) {
+            let Some(value) = values.get_mut(cell.value() as usize) else { continue };
+            let (starts, vcc) = (access.starts.shifted(offset), value.starts.vcc & access.starts.vcc);
+            if access.len > value.widest {
+                (value.reg, value.starts, value.widest) = (access.reg, starts, access.len);
+                value.in_tuple = access.len > program.per_dword;
+            } else if access.len == value.widest {
+                value.starts = value.starts.and(starts);
             }
-            starts = starts.shifted(1);
+            value.starts.vcc = vcc;
         }
     }
 }

@@ -3,14 +3,16 @@
 //! A VOPD pair needs its results in one even and one odd register, and each kind of source in two different
 //! banks. The scheduler after allocation pairs what it can; this gives it neighbours that it can pair.
 
-use crate::ir::{Function, Inst, Operand};
+use crate::ir::{Function, Operand};
 use crate::regalloc::analysis::Analysis;
 use crate::regalloc::analysis::lists::Lists;
-use crate::regalloc::analysis::program::{OpId, OpKind, Site, ValueId};
+use crate::regalloc::analysis::program::{OpId, OpKind, Program, Site, ValueId};
 use crate::regalloc::bank::{Bank, Home};
 use crate::regalloc::places::{Page, Place};
-use amdgpu_opcodes::{OpName, op};
-use amdgpu_regs::Feature;
+use amdgpu_opcodes::{OpName, Opcode, op};
+use amdgpu_regs::{Feature, Target};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 /// The banks that a pair's sources come from.
 const BANKS: usize = 4;
@@ -52,15 +54,28 @@ impl Pairs {
             return Self::default();
         }
         let mut rivals = Vec::new();
-        let mut sites = program.sites.chunk_by(|a, b| a.inst == b.inst).peekable();
+        let (mut sites, mut forms) = (&program.sites[..], FxHashMap::default());
         let mut waiting: Vec<Half> = Vec::new();
         for (id, node) in (0..).zip(&flow.nodes) {
             waiting.clear();
             for op in program.ops_of(id) {
                 let end = program.access_range(op).end;
-                let own =
-                    std::iter::from_fn(|| sites.next_if(|sites| (sites[0].access as usize) < end)).last();
-                let Some(half) = own.and_then(|sites| half(function, analysis, op, sites)) else { continue };
+                let own;
+                (own, sites) =
+                    sites.split_at(sites.iter().take_while(|site| (site.access as usize) < end).count());
+                let found = &program.ops[op as usize];
+                if own.is_empty() || found.at.len() != 1 || matches!(found.kind, OpKind::Dead | OpKind::Copy)
+                {
+                    continue;
+                }
+                let opcode = function.opcode(found.inst);
+                let form = forms.entry(opcode).or_insert_with(|| Form::of(opcode, &function.target));
+                let Some(form) =
+                    form.as_ref().filter(|form| !form.is_modified(function.operands(found.inst)))
+                else {
+                    continue;
+                };
+                let half = Half { op, values: form.values(program, own), can_lead: form.can_lead };
                 waiting.retain(|earlier| (op - earlier.op) as usize <= REACH);
                 let depends = |earlier: &Half| {
                     program
@@ -129,33 +144,42 @@ impl Pairs {
     }
 }
 
-fn half(function: &Function, Analysis { program, .. }: &Analysis, op: OpId, sites: &[Site]) -> Option<Half> {
-    let found = &program.ops[op as usize];
-    let opcode = function.opcode(found.inst);
-    let short = if opcode == op::COPY { op::V_MOV_B32_e32 } else { opcode.e32().unwrap_or(opcode) };
-    let is_single = found.at.len() == 1 && !matches!(found.kind, OpKind::Dead | OpKind::Copy);
-    if !is_single || !short.can_be_vopd_y(&function.target) || has_modifiers(function, found.inst) {
-        return None;
-    }
-    let value = |index: Option<usize>| {
-        let site = sites.iter().find(|site| Some(usize::from(site.operand)) == index)?;
-        let cell = program.cells[program.accesses[site.access as usize].first_cell as usize];
-        (site.skip == 0 && !cell.is_hole()).then(|| cell.value())
-    };
-    let mut values = [
-        value(Some(0)),
-        value(opcode.operand_index(OpName::src0)),
-        value(opcode.operand_index(OpName::src1)),
-    ];
-    // The short encoding wants its VGPR second.
-    if values[2].is_none() && opcode.has_operand(OpName::src1) {
-        values.swap(1, 2);
-    }
-    Some(Half { op, values, can_lead: short.can_be_vopd_x(&function.target) })
+/// Where the operands of an opcode that could be half of a pair are.
+struct Form {
+    sources: [Option<usize>; 2],
+    modifiers: SmallVec<[usize; 4]>,
+    can_lead: bool,
 }
 
-fn has_modifiers(function: &Function, inst: Inst) -> bool {
-    let names = [OpName::src0_modifiers, OpName::src1_modifiers, OpName::clamp, OpName::omod];
-    let mut indices = names.into_iter().filter_map(|name| function.opcode(inst).operand_index(name));
-    indices.any(|index| function.operands(inst).get(index) != Some(&Operand::Imm(0)))
+impl Form {
+    fn of(opcode: Opcode, target: &Target) -> Option<Self> {
+        let short = if opcode == op::COPY { op::V_MOV_B32_e32 } else { opcode.e32().unwrap_or(opcode) };
+        let modifiers = [OpName::src0_modifiers, OpName::src1_modifiers, OpName::clamp, OpName::omod];
+        short.can_be_vopd_y(target).then(|| Self {
+            sources: [OpName::src0, OpName::src1].map(|name| opcode.operand_index(name)),
+            modifiers: modifiers.into_iter().filter_map(|name| opcode.operand_index(name)).collect(),
+            can_lead: short.can_be_vopd_x(target),
+        })
+    }
+
+    fn is_modified(&self, operands: &[Operand]) -> bool {
+        self.modifiers.iter().any(|&index| !matches!(operands.get(index), Some(Operand::Imm(0))))
+    }
+
+    /// The result and the two sources of the instruction that has `sites`.
+    fn values(&self, program: &Program, sites: &[Site]) -> [Option<ValueId>; 3] {
+        let mut values = [None; 3];
+        for site in sites.iter().filter(|site| site.skip == 0) {
+            let cell = program.cells[program.accesses[site.access as usize].first_cell as usize];
+            let roles = [Some(0), self.sources[0], self.sources[1]];
+            if let Some(role) = roles.iter().position(|&index| index == Some(site.operand.into())) {
+                values[role] = (!cell.is_hole()).then(|| cell.value());
+            }
+        }
+        // The short encoding wants its VGPR second.
+        if values[2].is_none() && self.sources[1].is_some() {
+            values.swap(1, 2);
+        }
+        values
+    }
 }

@@ -6,7 +6,7 @@ use super::flow::{Flow, Node};
 use super::program::{Access, Cell, NO_VALUE, Op, OpKind, Program, Site, UnitRun};
 use crate::Result;
 use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, VReg};
-use crate::regalloc::bank::{Bank, Concerns, Home, Homes};
+use crate::regalloc::bank::{Bank, Concerns, Digest, Home, Homes};
 use crate::regalloc::places::Starts;
 use amdgpu_opcodes::op;
 use amdgpu_regs::ClassId;
@@ -148,16 +148,17 @@ impl Translator<'_> {
         let fixed =
             if self.bank.home == Home::Scalar { Concerns::FIXED_SCALARS } else { Concerns::FIXED_VECTORS };
         let unusual = Concerns::UNUSUAL | fixed;
+        let side = usize::from(self.bank.home != Home::Scalar);
         self.mark(node.head);
         self.weight = node.weight;
         let mut start = node.insts.start as usize;
         while let Some(&inst) = insts.get(start) {
-            let concerns = self.homes.concerns(inst);
+            let &Digest { concerns, operands } = self.homes.digest(inst);
             let is_alone = start < node.tail as usize && !concerns.contains(Concerns::GROUP);
             let (end, strict) = if is_alone { (start + 1, false) } else { self.group(node, insts, start) };
             if end > start + 1 || concerns.intersects(wanted) {
                 let is_plain = end == start + 1 && !strict && !concerns.intersects(unusual);
-                if !(is_plain && self.plain_operation(inst, start as u32)) {
+                if !(is_plain && self.plain_operation(inst, operands[side], start as u32)) {
                     self.strict = strict;
                     self.operation(&insts[start..end], start as u32)?;
                 }
@@ -189,8 +190,9 @@ impl Translator<'_> {
     }
 
     /// Adds an ordinary instruction, unless two of its operands overlap or one is faulty.
+    /// `wanted` has a bit for each operand that may be of this bank.
     #[inline]
-    fn plain_operation(&mut self, inst: Inst, position: u32) -> bool {
+    fn plain_operation(&mut self, inst: Inst, mut wanted: u16, position: u32) -> bool {
         let function = self.function;
         if function.opcode(inst) == op::IMPLICIT_DEF {
             return false;
@@ -199,8 +201,14 @@ impl Translator<'_> {
         let first_site = self.program.sites.len();
         // A bit for each register that has come up, by a hash.
         let mut seen = 0u64;
-        for (index, operand) in function.operands(inst).iter().enumerate() {
-            let Operand::Reg(reg @ RegOperand { reg: AnyReg::Virt(vreg), .. }) = operand else { continue };
+        let operands = function.operands(inst);
+        while wanted != 0 {
+            let index = wanted.trailing_zeros() as usize;
+            wanted &= wanted - 1;
+            let Some(Operand::Reg(reg @ RegOperand { reg: AnyReg::Virt(vreg), .. })) = operands.get(index)
+            else {
+                continue;
+            };
             let mut id = self.reg_of[vreg.index()];
             if id >= UNSEEN {
                 if id == FOREIGN {
