@@ -29,6 +29,9 @@ const MOST_SPARE: u32 = 6;
 const SCALAR_REST: u32 = 8;
 const VECTOR_REST: u32 = 4;
 
+/// A file with less than one part in so many to spare has no register to leave alone.
+const TIGHT: u32 = 32;
+
 /// Moves that add less than one part in so many to a function's work are not worth a search.
 const NEGLIGIBLE: u64 = 400;
 
@@ -37,7 +40,7 @@ const MINOR: u64 = 6;
 
 /// The further ways to plan, for a function whose first plan takes many moves: whether even the
 /// brief values are planned, and the order.
-const SEARCH: [(bool, Order); 3] = [(false, Order::Area), (true, Order::Start), (false, Order::WidthThenEnd)];
+const SEARCH: [(bool, Order); 2] = [(false, Order::WidthThenEnd), (true, Order::TuplesThenStart)];
 
 /// The dwords that an allocated bank takes.
 #[derive(Clone, Copy, Debug)]
@@ -176,16 +179,16 @@ impl Session<'_> {
         };
         // A callee's spare registers are its callers', and a full file has none.
         let info = &self.function.info;
-        let has_spare =
-            info.is_entry_function && info.dynamic_vgpr_block_size == 0 && analysis.live.peak < room.capacity;
+        let has_spare = info.is_entry_function
+            && info.dynamic_vgpr_block_size == 0
+            && analysis.live.peak + room.capacity / TIGHT < room.capacity;
         let rest = if bank.home == Home::Scalar { SCALAR_REST } else { VECTOR_REST };
         let comfort = Comfort {
             pairs: Pairs::new(self.function, bank, analysis),
             rest: if has_spare { rest } else { 0 },
         };
         let mut best = attempt(false, Order::Area, &comfort, u64::MAX);
-        let has_comfort = !comfort.pairs.is_empty() || comfort.rest > 0;
-        for (plans_all, order) in SEARCH.into_iter().skip(usize::from(!has_comfort)) {
+        for (plans_all, order) in SEARCH {
             let is_good = |best: &Assignment| {
                 best.cost <= analysis.work() / NEGLIGIBLE || best.cost <= best.total_cost(analysis) / MINOR
             };

@@ -9,8 +9,8 @@ pub enum Order {
     Width,
     /// The largest in places times time.
     Area,
-    /// The one that starts first, as in a linear scan.
-    Start,
+    /// Those of more than two places, then the one that starts first, as in a linear scan.
+    TuplesThenStart,
     /// The widest, then the one that ends last.
     WidthThenEnd,
 }
@@ -33,7 +33,7 @@ impl Order {
                     Self::Width => width << 7 | length,
                     Self::WidthThenEnd => width,
                     Self::Area => web.area.max(1).ilog2().min(63) << 7 | width,
-                    Self::Start => 0,
+                    Self::TuplesThenStart => u32::from(width > 2),
                 };
                 let hardness = u32::from(web.anchored) << 15 | u32::from(near_fixed) << 14 | rank;
                 let time = if self == Self::WidthThenEnd { !web.span.end } else { web.span.start };
