@@ -121,13 +121,12 @@ impl Allocation<'_> {
         let analysis = self.adjust_vector_pressure(&vectors, analysis, definitions)?;
         self.budget.record_split(self.session.function);
         self.report.budget = self.budget.most();
-        let version = self.session.version;
 
         self.allocate_scalars()?;
         let mut whole_wave = self.allocate_whole_wave()?;
         vectors.usable -= whole_wave;
-        let analysis =
-            self.session.refresh(&vectors, analysis.filter(|_| version == self.session.version))?;
+        let analysis = analysis.and_then(|analysis| analysis.shifted(self.session.function));
+        let analysis = self.session.refresh(&vectors, analysis)?;
         self.bound.vgprs = dwords(&vectors, &analysis);
         let floor = PerFile {
             vgprs: (self.bound.vgprs + whole_wave.count(File::Vgpr)).max(whole_wave.end(File::Vgpr)),

@@ -7,13 +7,13 @@
 
 use super::analysis::Analysis;
 use super::analysis::flow::BlockOrder;
-use super::analysis::program::{OpId, ValueId};
+use super::analysis::program::{OpId, Program, ValueId};
 use super::bank::{Bank, Home, Homes};
 use super::definitions::{Definitions, dwords_of};
 use super::edits::{Edits, Turn};
 use super::notes::{Note, Notes, What};
 use super::spill::{Nature, Transfer};
-use crate::ir::{AnyReg, Function, Inst, Operand, RegFlags, RegOperand, VReg};
+use crate::ir::{AnyReg, EntityRef, Function, Inst, Operand, RegFlags, RegOperand, VReg};
 use crate::live_regs;
 use amdgpu_opcodes::{Encoding, Flags, op};
 use amdgpu_regs::Reg;
@@ -103,7 +103,28 @@ pub struct Kitchen<'a> {
 }
 
 /// When the life of each dword that is written once ends, and how many pure instructions read it.
-type Inputs = FxHashMap<Dword, (OpId, u32)>;
+struct Inputs {
+    /// Where the dwords of each register start in `dwords`; out of range for one of another bank.
+    starts: Vec<u32>,
+    dwords: Vec<(OpId, u32)>,
+}
+
+impl Inputs {
+    fn new(function: &Function, program: &Program) -> Self {
+        let mut starts = vec![program.units; function.vregs.len()];
+        program.regs.iter().for_each(|run| starts[run.vreg.index()] = run.first);
+        Self { starts, dwords: vec![(0, 0); program.units as usize] }
+    }
+
+    fn index(&self, (vreg, dword): Dword) -> usize {
+        self.starts[vreg.index()] as usize + usize::from(dword)
+    }
+
+    fn update(&mut self, dword: Dword, change: impl Fn(&mut (OpId, u32))) {
+        let index = self.index(dword);
+        self.dwords.get_mut(index).into_iter().for_each(change);
+    }
+}
 
 impl Kitchen<'_> {
     /// Finds the recipes, and marks their values in `natures`. They may keep `spare_scalars` more SGPRs live.
@@ -119,20 +140,23 @@ impl Kitchen<'_> {
             self.definitions.only(run.vreg, dword).map(|definition| ((run.vreg, dword), definition))
         };
         let end_of = |value: ValueId| live.life(value).last().map_or(0, |life| life.end);
-        let mut inputs = Inputs::default();
+        let mut inputs = Inputs::new(self.function, program);
         let mut candidates = Vec::new();
         for (value, (dword, definition)) in
             (0..live.values.len() as ValueId).filter_map(|value| Some((value, dword_of(value)?)))
         {
-            inputs.entry(dword).or_default().0 = end_of(value);
-            if is_pure(self.function, definition.inst)
-                && live.values[value as usize].unit
-                    == program
-                        .accesses_of(live.values[value as usize].def)
-                        .first()
-                        .map_or(0, |result| result.unit)
+            inputs.update(dword, |input| input.0 = end_of(value));
+            if !is_pure(self.function, definition.inst) {
+                continue;
+            }
+            if live.values[value as usize].unit
+                == program
+                    .accesses_of(live.values[value as usize].def)
+                    .first()
+                    .map_or(0, |result| result.unit)
             {
-                self.read_dwords(definition.inst).for_each(|input| inputs.entry(input).or_default().1 += 1);
+                self.read_dwords(definition.inst)
+                    .for_each(|input| inputs.update(input, |input| input.1 += 1));
             }
             let is_long = live.life(value).map(|life| life.len()).sum::<usize>() >= SHORTEST_LIFE;
             // Repeating the instruction writes all of its result.
@@ -214,7 +238,7 @@ impl Kitchen<'_> {
         recipe.chain.insert(0, inst);
         for input in self.read_dwords(inst) {
             let (home, definition) = (self.homes.of(input.0), self.definitions.only(input.0, input.1)?);
-            let (live_until, readers) = inputs.get(&input).copied().unwrap_or_default();
+            let (live_until, readers) = inputs.dwords.get(inputs.index(input)).copied().unwrap_or_default();
             if home == Home::Scalar && self.bank.home != Home::Scalar {
                 // A lane that has left a loop saw the scalar's value of its own last turn.
                 let last_block = flow.nodes[program.node_of(end - 1) as usize].block;

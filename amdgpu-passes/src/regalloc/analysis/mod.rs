@@ -7,6 +7,7 @@ pub mod liveness;
 pub mod masks;
 pub mod program;
 mod reach;
+mod shift;
 mod spans;
 mod translate;
 
@@ -27,6 +28,8 @@ pub struct Analysis {
     pub program: Program,
     pub live: Liveness,
     pub anchors: Vec<Anchor>,
+    /// How many instructions and blocks the function had made.
+    extent: (usize, usize),
 }
 
 impl Analysis {
@@ -37,7 +40,7 @@ impl Analysis {
         let mut live = Liveness::new(&mut program, &flow, &|inst| is_own(inst) && is_pure(function, inst));
         let anchors = anchors::find(&flow, &program, &live);
         anchors.iter().for_each(|anchor| live.values[anchor.value as usize].anchored = true);
-        Ok(Self { flow, program, live, anchors })
+        Ok(Self { flow, program, live, anchors, extent: (function.inst_count(), function.blocks.len()) })
     }
 
     /// The operation that is the tail of `node`, if the tail concerns this bank.

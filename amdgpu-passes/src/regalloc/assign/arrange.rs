@@ -254,6 +254,10 @@ impl Scan<'_> {
             .map(|cell| cell.value())
             .collect();
         let planned = self.planned_base(access);
+        let is_own = |value: ValueId| {
+            let offset = analysis.live.values[value as usize].unit.wrapping_sub(access.unit);
+            cells.get(offset as usize).is_some_and(|own| own.is_read() && own.value() == value)
+        };
         // What a window costs in places that bystanders lose, and in quarters of a move up to `limit`.
         let price = |base: Place, limit: u32| {
             let (mut space, mut moves) = (0u32, 0u32);
@@ -267,7 +271,7 @@ impl Scan<'_> {
                 let holder = self.registers.holder(place);
                 moves += 4 * u32::from(cell.is_read() && holder != Some(cell.value()));
                 if let Some(holder) = holder.filter(|&holder| before || !dying.contains(&holder))
-                    && !cells.iter().any(|own| own.is_read() && own.value() == holder)
+                    && !is_own(holder)
                 {
                     // A part of a tuple will have to come back.
                     moves += if analysis.live.values[holder as usize].in_tuple { 8 } else { 4 };

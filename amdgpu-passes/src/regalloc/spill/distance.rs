@@ -21,24 +21,27 @@ pub struct Uses {
 impl Uses {
     pub fn new(analysis: &Analysis) -> Self {
         let Analysis { flow, program, live, .. } = analysis;
-        let (mut reads, mut writes) =
-            (Vec::with_capacity(program.cells.len()), Vec::with_capacity(live.values.len()));
+        let count = live.values.len();
+        let (mut reads, mut writes) = (vec![0; count], vec![0; count]);
+        for cell in program.cells.iter().filter(|cell| !cell.is_hole()) {
+            reads[cell.value() as usize] += u32::from(cell.is_read());
+            writes[cell.value() as usize] += u32::from(cell.is_written());
+        }
+        let mut uses = Self {
+            reads: Lists::with_room(&reads, 0),
+            writes: Lists::with_room(&writes, 0),
+            circling: Lists::default(),
+        };
         for op in (0..program.len() as OpId).filter(|&op| program.ops[op as usize].kind != OpKind::Keep) {
             for cell in program.cells_of_op(op) {
                 if cell.is_read() {
-                    reads.push((cell.value(), op));
+                    uses.reads.push(cell.value(), op);
                 }
                 if cell.is_written() {
-                    writes.push((cell.value(), op));
+                    uses.writes.push(cell.value(), op);
                 }
             }
         }
-        let count = live.values.len();
-        let mut uses = Self {
-            reads: Lists::group(count, &reads),
-            writes: Lists::group(count, &writes),
-            circling: Lists::default(),
-        };
         let at_headers = (0..)
             .zip(&flow.loops)
             .flat_map(|(id, found)| live.live_in.of(found.nodes.start).iter().map(move |&value| (value, id)));
@@ -57,8 +60,8 @@ impl Uses {
     }
 
     /// The moment of the next read of `value` after `now`, in `node`, on a time line with the loops
-    /// unrolled; and the operation up to which that holds in the same loop.
-    pub fn next_read(&self, analysis: &Analysis, value: ValueId, node: NodeId, now: OpId) -> (u64, OpId) {
+    /// unrolled.
+    pub fn next_read(&self, analysis: &Analysis, value: ValueId, node: NodeId, now: OpId) -> u64 {
         let reads = self.reads.of(value);
         let leaving = analysis.program.len() as u64;
         let next = first_from(reads, now + 1);
@@ -72,17 +75,20 @@ impl Uses {
             if let Some(first) = first_from(reads, ops.start)
                 .filter(|&first| first < ops.end && self.circling.of(value).binary_search(&id).is_ok())
             {
-                return (detour + u64::from(ops.end + first - ops.start), until);
+                return detour + u64::from(ops.end + first - ops.start);
             }
             detour += leaving;
         }
-        (detour + next.map_or(leaving, u64::from), until)
+        detour + next.map_or(leaving, u64::from)
     }
 }
 
 #[inline]
 fn first_from(ops: &[OpId], start: OpId) -> Option<OpId> {
-    ops.get(ops.partition_point(|&op| op < start)).copied()
+    match ops.len() {
+        ..8 => ops.iter().copied().find(|&op| op >= start),
+        _ => ops.get(ops.partition_point(|&op| op < start)).copied(),
+    }
 }
 
 /// The operations of the loop `id`.

@@ -1,6 +1,6 @@
 //! The values that are in registers at one moment, and which of them to give up first.
 
-use crate::regalloc::analysis::program::ValueId;
+use crate::regalloc::analysis::program::{OpId, ValueId};
 
 const ABSENT: u32 = u32::MAX;
 
@@ -11,97 +11,129 @@ pub struct Held {
     pub dirty: bool,
 }
 
-/// Parallel arrays, so that the search for a victim is one tight loop.
+/// When a value is next read, and how gladly it is evicted for each step until then.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rating {
+    pub next_read: f32,
+    /// 0 for a value that must stay.
+    pub eagerness: f32,
+}
+
+impl Rating {
+    const STAYS: Self = Self { next_read: 0.0, eagerness: 0.0 };
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    held: Held,
+    /// The moment for which it is still to be rated, or `ABSENT`.
+    unrated: OpId,
+}
+
+/// Most values die before anything has to be evicted, so they are rated only when that time comes.
 #[derive(Debug)]
 pub struct Resident {
-    held: Vec<Held>,
-    next_reads: Vec<f32>,
-    /// How gladly each is evicted, for each step to its next read; 0 for one that must stay.
-    eagerness: Vec<f32>,
+    entries: Vec<Entry>,
+    /// Beside `entries`, so that the search for a victim is one tight loop.
+    ratings: Vec<Rating>,
+    /// At least the values that are still to be rated.
+    unrated: Vec<ValueId>,
     index: Vec<u32>,
 }
 
 impl Resident {
     pub fn new(values: usize) -> Self {
-        Self { held: Vec::new(), next_reads: Vec::new(), eagerness: Vec::new(), index: vec![ABSENT; values] }
+        Self { entries: Vec::new(), ratings: Vec::new(), unrated: Vec::new(), index: vec![ABSENT; values] }
     }
 
     pub fn len(&self) -> u32 {
-        self.held.len() as u32
+        self.entries.len() as u32
     }
 
-    pub fn held(&self) -> &[Held] {
-        &self.held
+    pub fn held(&self) -> impl Iterator<Item = Held> + '_ {
+        self.entries.iter().map(|entry| entry.held)
+    }
+
+    #[inline]
+    pub fn has(&self, value: ValueId) -> bool {
+        self.index[value as usize] != ABSENT
     }
 
     #[inline]
     pub fn get(&self, value: ValueId) -> Option<Held> {
-        self.held.get(self.index[value as usize] as usize).copied()
+        self.entries.get(self.index[value as usize] as usize).map(|entry| entry.held)
     }
 
-    /// Adds a value or updates it.
+    /// Adds a value or updates it. It is to be rated as of just after `now`.
     #[inline]
-    pub fn set(&mut self, held: Held, next_read: u64, eagerness: f32) {
-        let index = &mut self.index[held.value as usize];
-        if *index == ABSENT {
-            *index = self.held.len() as u32;
-            self.held.push(held);
-            self.next_reads.push(next_read as f32);
-            self.eagerness.push(eagerness);
-        } else {
-            let index = *index as usize;
-            (self.held[index], self.next_reads[index], self.eagerness[index]) =
-                (held, next_read as f32, eagerness);
+    pub fn set(&mut self, held: Held, now: OpId) {
+        let (index, new) = (&mut self.index[held.value as usize], Entry { held, unrated: now });
+        let was_rated = match self.entries.get_mut(*index as usize) {
+            Some(entry) => std::mem::replace(entry, new).unrated == ABSENT,
+            None => {
+                *index = self.entries.len() as u32;
+                self.entries.push(new);
+                self.ratings.push(Rating::STAYS);
+                true
+            }
+        };
+        if was_rated {
+            self.unrated.push(held.value);
         }
     }
 
     /// Keeps `value`, if it is here, until it is [`set`](Self::set) again; returns whether it is.
     #[inline]
     pub fn hold(&mut self, value: ValueId) -> bool {
-        self.eagerness
-            .get_mut(self.index[value as usize] as usize)
-            .map(|eagerness| *eagerness = 0.0)
-            .is_some()
+        let index = self.index[value as usize] as usize;
+        let Some(entry) = self.entries.get_mut(index) else { return false };
+        (entry.unrated, self.ratings[index]) = (ABSENT, Rating::STAYS);
+        true
     }
 
     #[inline]
     pub fn remove(&mut self, value: ValueId) -> Option<Held> {
         let index = std::mem::replace(&mut self.index[value as usize], ABSENT) as usize;
-        let held = *self.held.get(index)?;
-        self.held.swap_remove(index);
-        self.next_reads.swap_remove(index);
-        self.eagerness.swap_remove(index);
-        if let Some(moved) = self.held.get(index) {
-            self.index[moved.value as usize] = index as u32;
+        let held = self.entries.get(index)?.held;
+        self.entries.swap_remove(index);
+        self.ratings.swap_remove(index);
+        if let Some(moved) = self.entries.get(index) {
+            self.index[moved.held.value as usize] = index as u32;
         }
         Some(held)
     }
 
     pub fn clear(&mut self) {
-        self.held.drain(..).for_each(|held| self.index[held.value as usize] = ABSENT);
-        self.next_reads.clear();
-        self.eagerness.clear();
+        self.entries.drain(..).for_each(|entry| self.index[entry.held.value as usize] = ABSENT);
+        self.ratings.clear();
+        self.unrated.clear();
     }
 
-    /// The value that it is best to evict at `now`. Of equals it is the highest, so that neighbours go together.
+    /// Rates the values that have been [`set`](Self::set) since the last time.
+    pub fn rate(&mut self, rating: impl Fn(Held, OpId) -> Rating) {
+        for value in self.unrated.drain(..) {
+            let index = self.index[value as usize] as usize;
+            if let Some(entry) = self.entries.get_mut(index).filter(|entry| entry.unrated != ABSENT) {
+                self.ratings[index] = rating(entry.held, std::mem::replace(&mut entry.unrated, ABSENT));
+            }
+        }
+    }
+
+    /// The rated value that it is best to evict at `now`. Of equals it is the highest, so that neighbours
+    /// go together.
     pub fn victim(&self, now: u32) -> Option<ValueId> {
         let now = now as f32 - 1.0;
         // The bits of a positive float order as the float does, and integers vectorise.
-        let scores = self
-            .next_reads
-            .iter()
-            .zip(&self.eagerness)
-            .map(|(next, eagerness)| ((next - now) * eagerness).to_bits() as i32);
+        let scores =
+            self.ratings.iter().map(|rating| ((rating.next_read - now) * rating.eagerness).to_bits() as i32);
         let best = scores.clone().max().filter(|&best| best > 0)?;
-        scores.zip(&self.held).filter(|&(score, _)| score == best).map(|(_, held)| held.value).max()
+        let values = scores.zip(self.held()).map(|(score, held)| if score == best { held.value } else { 0 });
+        values.max()
     }
 
-    /// Whether two values that are here are next read at the same moment, and may both go.
+    /// Whether two rated values that are here are next read at the same moment, and may both go.
     pub fn are_alike(&self, a: ValueId, b: ValueId) -> bool {
-        let facts = |value: ValueId| {
-            let index = self.index[value as usize] as usize;
-            (self.next_reads[index].to_bits(), self.eagerness[index].to_bits())
-        };
-        facts(a) == facts(b)
+        let rating = |value: ValueId| self.ratings[self.index[value as usize] as usize];
+        rating(a) == rating(b)
     }
 }

@@ -36,13 +36,8 @@ impl Walk<'_> {
         {
             // All stays as the node before has left it, less what went only to that node's other successors.
             self.mark_all(live_in.iter().copied());
-            let gone: Vec<_> = self
-                .resident
-                .held()
-                .iter()
-                .map(|held| held.value)
-                .filter(|&value| !self.is_marked(value))
-                .collect();
+            let gone: Vec<_> =
+                self.resident.held().map(|held| held.value).filter(|&value| !self.is_marked(value)).collect();
             gone.into_iter().for_each(|value| _ = self.resident.remove(value));
             return;
         }
@@ -74,10 +69,10 @@ impl Walk<'_> {
         let capacity = (self.problem.target() as usize).saturating_sub(tails.max().unwrap_or(0));
         if heads.is_some() || chosen.len() > capacity {
             let next_read = |value: ValueId| {
-                if self.is_pinned(value, now) {
+                if self.rater().is_pinned(value, now) {
                     0
                 } else {
-                    self.uses.next_read(self.problem.analysis, value, node, now).0
+                    self.uses.next_read(self.problem.analysis, value, node, now)
                 }
             };
             chosen.sort_by_cached_key(|&value| next_read(value));
@@ -92,7 +87,7 @@ impl Walk<'_> {
             let rewritten = has_back_edge
                 && heads
                     .is_none_or(|id| self.uses.is_written_in(value, &loop_ops(self.problem.analysis, id)));
-            self.keep(Held { value, dirty: self.votes[value as usize].dirty || rewritten }, now);
+            self.resident.set(Held { value, dirty: self.votes[value as usize].dirty || rewritten }, now);
         }
         let every_value_is_held = chosen.len() == live_in.len()
             && chosen
@@ -120,7 +115,7 @@ impl Walk<'_> {
         let analysis = self.problem.analysis;
         let ops = loop_ops(analysis, id);
         let is_used = |walk: &Self, value: ValueId| {
-            walk.is_pinned(value, ops.start) || walk.uses.is_read_in(value, &ops)
+            walk.rater().is_pinned(value, ops.start) || walk.uses.is_read_in(value, &ops)
         };
         let passing =
             analysis.live.live_in.of(self.node).iter().filter(|&&value| !is_used(self, value)).count() as u32;
@@ -132,7 +127,9 @@ impl Walk<'_> {
         let mut spare = capacity.saturating_sub(own_need);
         let (mut used, mut passing): (Vec<_>, Vec<_>) =
             candidates.iter().partition(|&&value| is_used(self, value));
-        used.retain(|&value| known.is_none() || self.is_marked(value) || self.is_pinned(value, ops.start));
+        used.retain(|&value| {
+            known.is_none() || self.is_marked(value) || self.rater().is_pinned(value, ops.start)
+        });
         passing.retain(|&value| self.votes[value as usize].held == self.votes[value as usize].defined);
         passing.sort_by_key(|&value| {
             (self.problem.natures[value as usize] != Nature::Ordinary, !self.votes[value as usize].dirty)
@@ -196,7 +193,7 @@ impl Walk<'_> {
         // Lanes that stop here leave an anchored value where it is now.
         let next = self.problem.analysis.program.ops_of(node).end;
         let is_anchored =
-            |value: &ValueId| live.values[*value as usize].anchored && self.is_pinned(*value, next);
+            |value: &ValueId| live.values[*value as usize].anchored && self.rater().is_pinned(*value, next);
         let anchored = live
             .live_out
             .of(node)
@@ -216,8 +213,7 @@ impl Walk<'_> {
             .filter(|cell| !cell.is_hole() && live.values[cell.value() as usize].takes_room);
         for target in targets() {
             if let Some(id) = flow.loop_headed_by(target) {
-                self.ended_with[id as usize] =
-                    Some(self.resident.held().iter().map(|held| held.value).collect());
+                self.ended_with[id as usize] = Some(self.resident.held().map(|held| held.value).collect());
             }
             let entry = std::mem::take(&mut self.entries[target as usize]);
             self.mark_all(entry.iter().copied());
@@ -231,7 +227,7 @@ impl Walk<'_> {
                         at: Moment::Tail,
                         trigger: self.evicted_by[value as usize],
                     });
-                    self.keep(Held { value, dirty: false }, last);
+                    self.resident.set(Held { value, dirty: false }, last);
                 }
             }
             self.mark_all(live.live_out.of(node).iter().copied());
@@ -254,7 +250,8 @@ impl Walk<'_> {
                 at: Moment::Tail,
                 trigger: self.evicted_by[value as usize],
             });
-            self.resident.set(Held { value, dirty: false }, 0, 0.0);
+            self.resident.set(Held { value, dirty: false }, last);
+            self.resident.hold(value);
         }
     }
 }

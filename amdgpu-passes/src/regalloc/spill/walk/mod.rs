@@ -1,20 +1,15 @@
 //! One walk over the nodes, which tracks the values in registers.
 
 mod borders;
+mod rating;
 
-use super::distance::{Uses, loop_ops};
+use super::distance::Uses;
 use super::resident::{Held, Resident};
-use super::{Moment, Nature, Problem, Spills, TooWide, Transfer, stores};
+use super::{Moment, Problem, Spills, TooWide, Transfer, stores};
 use crate::regalloc::analysis::Analysis;
 use crate::regalloc::analysis::flow::NodeId;
-use crate::regalloc::analysis::program::{Cell, OpId, OpKind, ValueId};
-use std::ops::Range;
-
-/// A value that must be stored first costs more to evict than one that need not be.
-const DIRTY_EAGERNESS: f32 = 0.5;
-
-/// A constant costs one cheap instruction to bring back, and no store.
-const CONSTANT_EAGERNESS: f32 = 8.0;
+use crate::regalloc::analysis::program::{Access, Cell, OpId, OpKind, ValueId};
+use rating::Rater;
 
 /// What the predecessors of a node say of one value.
 #[derive(Clone, Copy, Default)]
@@ -25,14 +20,6 @@ struct Votes {
     dirty: bool,
     /// Whether a predecessor that can load nothing has it only in its slot.
     out_of_reach: bool,
-}
-
-/// A result of [`Uses::next_read`], and when it holds.
-#[derive(Clone, Default)]
-struct KnownRead {
-    next_read: u64,
-    valid: Range<OpId>,
-    in_loop: u32,
 }
 
 pub struct Walk<'a> {
@@ -49,7 +36,6 @@ pub struct Walk<'a> {
     loop_needs: Vec<(u32, OpId)>,
     /// The operation that last evicted each value.
     evicted_by: Vec<OpId>,
-    known_reads: Vec<KnownRead>,
     votes: Vec<Votes>,
     /// Marks values as members of the set at hand.
     marks: Vec<u32>,
@@ -82,7 +68,6 @@ impl<'a> Walk<'a> {
             ended_with: vec![None; flow.loops.len()],
             loop_needs,
             evicted_by: vec![0; values],
-            known_reads: vec![KnownRead::default(); values],
             votes: vec![Votes::default(); values],
             marks: vec![0; values],
             mark: 0,
@@ -102,76 +87,31 @@ impl<'a> Walk<'a> {
                 if op == last && has_tail_op {
                     self.prepare_exit(last);
                 }
-                self.operation(op)?;
+                if op == last && has_tail_op || !self.easy_operation(op) {
+                    self.operation(op)?;
+                }
             }
             if !has_tail_op {
                 self.prepare_exit(last);
             }
             self.exits[node as usize].clear();
-            self.exits[node as usize].extend_from_slice(self.resident.held());
+            self.exits[node as usize].extend(self.resident.held());
         }
         let mut spills = std::mem::take(&mut self.spills);
         stores::place(self.problem, self.uses, &self.exits, &mut spills);
         Ok(spills)
     }
 
-    /// Whether `value` must be in a register just after `now`.
-    #[inline]
-    fn is_pinned(&self, value: ValueId, now: OpId) -> bool {
-        let Analysis { live, anchors, .. } = self.problem.analysis;
-        let is_anchored = || {
-            anchors
-                .binary_search_by_key(&value, |anchor| anchor.value)
-                .is_ok_and(|index| anchors[index].during.contains(&now))
-        };
-        self.problem.natures[value as usize] == Nature::Pinned
-            || live.values[value as usize].anchored && is_anchored()
-    }
-
-    /// Puts `held` into a register, or refreshes what is known of it after `now`.
-    #[inline]
-    fn keep(&mut self, held: Held, now: OpId) {
-        let eagerness = match held {
-            Held { value, .. } if self.is_pinned(value, now) => 0.0,
-            Held { value, .. } if self.problem.natures[value as usize] == Nature::Constant => {
-                CONSTANT_EAGERNESS
-            }
-            Held { value, .. } if let Nature::Recomputed(length) = self.problem.natures[value as usize] => {
-                CONSTANT_EAGERNESS / f32::from(length)
-            }
-            Held { value, dirty: true } if self.is_rewritten(value) => DIRTY_EAGERNESS,
-            _ => 1.0,
-        };
-        let next_read = self.next_read(held.value, now);
-        self.resident.set(held, next_read, eagerness);
-    }
-
-    /// The next read of `value` after `now`. It stays the same until it comes, or the loop changes.
-    #[inline]
-    fn next_read(&mut self, value: ValueId, now: OpId) -> u64 {
-        let in_loop = self.problem.analysis.flow.nodes[self.node as usize].in_loop;
-        let known = &mut self.known_reads[value as usize];
-        if known.in_loop != in_loop || !known.valid.contains(&now) {
-            let (next_read, until) = self.uses.next_read(self.problem.analysis, value, self.node, now);
-            *known = KnownRead { next_read, valid: now..until, in_loop };
-        }
-        known.next_read
-    }
-
-    /// Whether storing `value` here would cost a store each time round the current loop, or each definition.
-    fn is_rewritten(&self, value: ValueId) -> bool {
-        let analysis = self.problem.analysis;
-        analysis
-            .flow
-            .loops_around(self.node)
-            .next()
-            .is_none_or(|id| self.uses.is_written_in(value, &loop_ops(analysis, id)))
+    fn rater(&self) -> Rater<'a> {
+        Rater { problem: self.problem, uses: self.uses, node: self.node }
     }
 
     /// Evicts until at most `limit` values are left, or until all that are left must stay.
     #[inline]
     fn evict_down_to(&mut self, limit: u32, op: OpId, at: Moment) {
         while self.resident.len() > limit {
+            let rater = self.rater();
+            self.resident.rate(|held, now| rater.rate(held, now));
             let Some(victim) = self.resident.victim(op) else { return };
             for value in [self.other_half(victim), Some(victim)].into_iter().flatten() {
                 self.evicted_by[value as usize] = op;
@@ -188,11 +128,33 @@ impl<'a> Walk<'a> {
         let found = &live.values[value as usize];
         let run = program.regs.get(found.reg as usize).filter(|run| program.per_dword == 2 && run.len > 1)?;
         let unit = run.first + ((found.unit - run.first) ^ 1);
-        let mut held = self.resident.held().iter().map(|held| held.value);
+        let mut held = self.resident.held().map(|held| held.value);
         held.find(|&other| live.values[other as usize].unit == unit && self.resident.are_alike(value, other))
     }
 
+    /// Steps over `op` if it has its inputs and room for its results, as most have.
     #[inline]
+    fn easy_operation(&mut self, op: OpId) -> bool {
+        let program = &self.problem.analysis.program;
+        let (cells, results) = (program.cells_of_op(op), program.result_cells(op));
+        let is_special = |access: &Access| program.special_units.contains(&access.unit);
+        let is_easy = matches!(program.ops[op as usize].kind, OpKind::Plain | OpKind::Copy | OpKind::Pure)
+            && self.resident.len() + results.len() as u32 + self.problem.slack <= self.problem.target()
+            && cells.iter().all(|cell| !cell.is_read() || self.resident.has(cell.value()))
+            && (program.special_units.is_empty() || !program.accesses_of(op).iter().any(is_special));
+        if !is_easy {
+            return false;
+        }
+        for cell in cells.iter().filter(|cell| cell.is_read() && !cell.is_written()) {
+            match self.resident.get(cell.value()) {
+                Some(held) if cell.lives_on() => self.resident.set(held, op),
+                _ => drop(self.resident.remove(cell.value())),
+            }
+        }
+        results.iter().filter(|cell| cell.is_written()).for_each(|&cell| self.define(cell, op));
+        true
+    }
+
     fn operation(&mut self, op: OpId) -> Result<(), TooWide> {
         let (program, room) = (&self.problem.analysis.program, self.problem.room);
         let accesses =
@@ -229,10 +191,13 @@ impl<'a> Walk<'a> {
                 });
                 Held { value, dirty: false }
             });
-            match cell.dies() {
-                true => drop(self.resident.remove(value)),
-                false if cell.is_written() || in_tail => self.resident.set(held, 0, 0.0),
-                false => self.keep(held, op),
+            if cell.dies() {
+                self.resident.remove(value);
+                continue;
+            }
+            self.resident.set(held, op);
+            if cell.is_written() || in_tail {
+                self.resident.hold(value);
             }
         }
         let mut limit = capacity.saturating_sub(early + late);
@@ -251,7 +216,7 @@ impl<'a> Walk<'a> {
     #[inline]
     fn define(&mut self, cell: Cell, op: OpId) {
         if cell.lives_on() {
-            self.keep(Held { value: cell.value(), dirty: true }, op);
+            self.resident.set(Held { value: cell.value(), dirty: true }, op);
         } else {
             self.resident.remove(cell.value());
         }
