@@ -177,16 +177,15 @@ impl Session<'_> {
             };
             assign(problem, plan(&problem, Some(order).filter(|_| !self.stress.no_plan)))
         };
-        // A callee's spare registers are its callers', and a full file has none.
+        // A callee's spare registers are its callers'.
         let info = &self.function.info;
-        let has_spare = info.is_entry_function
-            && info.dynamic_vgpr_block_size == 0
-            && analysis.live.peak + room.capacity / TIGHT < room.capacity;
-        let rest = if bank.home == Home::Scalar { SCALAR_REST } else { VECTOR_REST };
-        let comfort = Comfort {
-            pairs: Pairs::new(self.function, bank, analysis),
-            rest: if has_spare { rest } else { 0 },
+        let rest = match bank.home {
+            _ if !info.is_entry_function || info.dynamic_vgpr_block_size != 0 => 0,
+            Home::Scalar => SCALAR_REST,
+            _ => VECTOR_REST,
         };
+        let plans_rest = rest > 0 && analysis.live.peak + room.capacity / TIGHT < room.capacity;
+        let comfort = Comfort { pairs: Pairs::new(self.function, bank, analysis), rest, plans_rest };
         let mut best = attempt(false, Order::Area, &comfort, u64::MAX);
         for (plans_all, order) in SEARCH {
             let is_good = |best: &Assignment| {
@@ -196,7 +195,10 @@ impl Session<'_> {
                 break;
             }
             let ceiling = best.as_ref().map_or(u64::MAX, |best| best.cost);
-            let Ok(found) = attempt(plans_all, order, &Comfort::default(), ceiling) else { continue };
+            let Ok(found) = attempt(plans_all, order, &Comfort { rest, ..Comfort::default() }, ceiling)
+            else {
+                continue;
+            };
             if !best.as_ref().is_ok_and(|known| known.total_cost(analysis) <= found.total_cost(analysis)) {
                 best = Ok(found);
             }

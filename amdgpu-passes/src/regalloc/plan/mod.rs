@@ -30,6 +30,8 @@ pub struct Comfort {
     pub pairs: Pairs,
     /// For how many operations a place that has come free is best left alone.
     pub rest: OpId,
+    /// Whether the plan heeds that too. The scan always can, since it takes only what the plan has left.
+    pub plans_rest: bool,
 }
 
 /// A base for each web.
@@ -285,7 +287,7 @@ impl<'a> Packer<'a> {
 
     /// Narrows `bases` to those in the best banks, or else to those that are not in use just before or after.
     fn most_comfortable(&self, id: WebId, page: usize, mut bases: Page) -> Page {
-        let (web, Comfort { pairs, rest }) = (&self.webs.webs[id as usize], self.comfort);
+        let (web, Comfort { pairs, rest, plans_rest }) = (&self.webs.webs[id as usize], self.comfort);
         if !pairs.is_empty() {
             let mut penalties = Penalties::default();
             for &value in self.webs.members.of(id) {
@@ -298,7 +300,7 @@ impl<'a> Packer<'a> {
                 );
             }
             bases = pairs.narrow(bases, &penalties);
-        } else if *rest > 0 {
+        } else if *plans_rest {
             let Range { start, end } = web.span;
             let around = self.plan.timeline.booked(page, start.saturating_sub(*rest)..start)
                 | self.plan.timeline.booked(page, end..(end + rest).min(self.analysis.program.len() as OpId));
