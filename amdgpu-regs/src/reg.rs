@@ -23,6 +23,7 @@ impl File {
     pub const ALL: [File; 5] = [File::Sgpr, File::Vgpr, File::Agpr, File::Ttmp, File::Special];
 
     /// The most dwords that any description may give this file.
+    #[inline]
     pub const fn capacity(self) -> u16 {
         match self {
             File::Sgpr => 128,
@@ -33,6 +34,7 @@ impl File {
     }
 
     /// Whether a register of this file holds one value for each lane.
+    #[inline]
     pub const fn is_vector(self) -> bool {
         matches!(self, File::Vgpr | File::Agpr)
     }
@@ -178,6 +180,7 @@ impl Reg {
         !self.is_vector()
     }
 
+    #[inline]
     const fn end_half(self) -> u32 {
         self.first_half as u32 + self.halves as u32
     }

@@ -40,6 +40,17 @@ struct Span {
 }
 
 impl Span {
+    /// The word and the bits of `reg`, if one word has it all, as it has most registers.
+    #[inline]
+    const fn in_one_word(reg: Reg) -> Option<(usize, u64)> {
+        let (word, shift) = (STARTS[reg.file() as usize] + reg.index() as usize / 64, reg.index() % 64);
+        if shift + reg.dwords() < 64 && word < STARTS[reg.file() as usize + 1] && word < WORDS {
+            Some((word, ((1 << reg.dwords()) - 1) << shift))
+        } else {
+            None
+        }
+    }
+
     #[inline]
     const fn new(file: File, first: u16, end: u16) -> Span {
         let base = STARTS[file as usize] * 64;
@@ -97,7 +108,10 @@ impl RegSet {
     #[inline]
     #[doc(alias = "reserveRegisterTuples")]
     pub const fn insert(&mut self, reg: Reg) {
-        self.insert_range(reg.file(), reg.index()..reg.end());
+        match Span::in_one_word(reg) {
+            Some((word, bits)) => self.words[word] |= bits,
+            None => self.insert_range(reg.file(), reg.index()..reg.end()),
+        }
     }
 
     /// Adds the dwords `range` of `file`.
@@ -139,6 +153,9 @@ impl RegSet {
     /// Whether any dword of `reg` is a member.
     #[inline]
     pub const fn overlaps(&self, reg: Reg) -> bool {
+        if let Some((word, bits)) = Span::in_one_word(reg) {
+            return self.words[word] & bits != 0;
+        }
         let mut span = Span::of(reg);
         while let Some((word, bits)) = span.step() {
             if self.words[word] & bits != 0 {

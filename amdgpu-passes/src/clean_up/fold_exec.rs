@@ -6,7 +6,7 @@
 use crate::ir::{Block, Function, Inst, Operand, RegFlags};
 use crate::known_copies::keep_alive;
 use crate::live_regs::is_live_at;
-use crate::query::named_operand;
+use crate::query::{keeps_exec, named_operand};
 use amdgpu_opcodes::{Encoding, Flags, OpName, Opcode, op};
 use amdgpu_regs::{Feature, Reg, RegSet};
 use smallvec::SmallVec;
@@ -118,6 +118,9 @@ impl Tail<'_> {
 
     /// A copy from EXEC claims to write it too, only so that it stays in place.
     fn changes_exec(&self, inst: Inst) -> bool {
+        if keeps_exec(self.function, inst) {
+            return false;
+        }
         match self.copy(inst) {
             Some((dst, _)) => dst.overlaps(Reg::EXEC),
             None => self.changes(inst, Reg::EXEC),

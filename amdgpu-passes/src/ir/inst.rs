@@ -1,6 +1,6 @@
 //! Instructions: their storage, and the ways to make and change them.
 
-use super::{Function, Inst, Operand, RegOperand, Text};
+use super::{AnyReg, Function, Inst, Operand, RegOperand, Text};
 use crate::Error;
 use amdgpu_opcodes::{Opcode, op};
 use amdgpu_regs::Reg;
@@ -169,14 +169,20 @@ impl Function {
 
     /// Whether `inst` reads a part of the physical register `reg`.
     pub fn reads(&self, inst: Inst, reg: Reg) -> bool {
-        self.reg_operands(inst)
-            .any(|operand| operand.reads() && operand.phys().is_some_and(|r| r.overlaps(reg)))
+        self.names(inst, reg, RegOperand::reads)
     }
 
     /// Whether an operand of `inst` writes a part of the physical register `reg`. Call masks don't count.
     pub fn writes(&self, inst: Inst, reg: Reg) -> bool {
-        self.reg_operands(inst)
-            .any(|operand| operand.is_def() && operand.phys().is_some_and(|r| r.overlaps(reg)))
+        self.names(inst, reg, RegOperand::is_def)
+    }
+
+    #[inline]
+    fn names(&self, inst: Inst, reg: Reg, how: impl Fn(RegOperand) -> bool) -> bool {
+        self.operands(inst).iter().any(|operand| {
+            matches!(operand, Operand::Reg(found @ RegOperand { reg: AnyReg::Phys(named), .. })
+                if how(*found) && named.overlaps(reg))
+        })
     }
 
     /// Replaces all operands of `inst`.

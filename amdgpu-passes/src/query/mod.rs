@@ -24,7 +24,8 @@ pub(crate) use bus::{source_indices, sources_fault};
 pub(crate) use legal::{fits_alone, is_agpr, operand_fault};
 
 use crate::ir::{Function, Inst, Operand};
-use amdgpu_opcodes::OpName;
+use amdgpu_opcodes::{Encoding, OpName};
+use amdgpu_regs::Reg;
 
 /// The operand of `inst` that its opcode calls `name`.
 #[doc(alias = "getNamedOperand")]
@@ -37,4 +38,15 @@ pub fn explicit_operands(function: &Function, inst: Inst) -> &[Operand] {
     let operands = function.operands(inst);
     let implicit = operands.iter().position(|operand| operand.reg().is_some_and(|reg| reg.is_implicit()));
     &operands[..implicit.unwrap_or(operands.len())]
+}
+
+/// Whether `inst` surely leaves EXEC alone. It says so of most instructions, at a glance.
+#[inline]
+pub(crate) fn keeps_exec(function: &Function, inst: Inst) -> bool {
+    let opcode = function.opcode(inst);
+    let is_exec = |result: &Operand| result.phys().is_some_and(|reg| reg.overlaps(Reg::EXEC));
+    opcode.is(Encoding::DS | Encoding::FLAT | Encoding::MUBUF | Encoding::MIMG)
+        || opcode.is(Encoding::VALU)
+            && opcode.implicit_defs().is_empty()
+            && !function.operands(inst).first().is_some_and(is_exec)
 }

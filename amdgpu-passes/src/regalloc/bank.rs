@@ -142,6 +142,11 @@ impl Homes {
         self.digests.get(inst.index()).unwrap_or(&Digest::UNKNOWN)
     }
 
+    /// Whether `function` has instructions that have no digest.
+    pub fn has_additions(&self, function: &Function) -> bool {
+        function.inst_count() > self.digests.len()
+    }
+
     pub fn set_digests(&mut self, digests: Vec<Digest>) {
         self.digests = digests;
     }
@@ -312,7 +317,7 @@ pub struct Room {
     pub cheap: Places,
     /// How many places are open.
     pub capacity: u32,
-    /// How many pages have an open place.
+    /// How many pages have an open place. VCC is on the first.
     pub pages: usize,
 }
 

@@ -6,7 +6,7 @@ use super::assign::{Assignment, Shuffle, Spot};
 use super::bank::{Bank, Home, Room};
 use super::edits::{EdgeCode, Edits, Turn, erase};
 use super::notes::{Note, Notes, What};
-use super::places::{NOWHERE, PAGE, Page, Place, Places};
+use super::places::{NOWHERE, PAGE, Page, Place};
 use crate::ir::{AnyReg, Function, Inst, LiveIn, Operand, RegFlags};
 use crate::{Result, live_regs, parallel_copy};
 use amdgpu_opcodes::op;
@@ -23,7 +23,7 @@ pub fn rewrite(
 ) -> Result<Edits> {
     let mut edits = Edits::default();
     rewrite_operands(function, bank, analysis, assignment);
-    set_live_ins(function, bank, analysis, assignment);
+    set_live_ins(function, bank, room, analysis, assignment);
     for shuffle in &assignment.shuffles {
         add_shuffle(function, bank, room, analysis, shuffle, &mut edits, notes)?;
     }
@@ -101,49 +101,42 @@ fn is_own(bank: &Bank, reg: Reg) -> bool {
     bank.place_of(reg).is_some() && bank.usable.overlaps(reg)
 }
 
-/// The registers that `places` are. Vectors go in aligned tuples, which keeps the lists short, and what may
-/// be a 64-lane mask as a pair, which is how llc looks masks up.
-fn live_ins<'a>(
-    function: &Function,
-    bank: &'a Bank,
-    places: &Places,
-) -> impl Iterator<Item = LiveIn> + use<'a> {
-    const WIDEST: usize = 16;
+/// Adds the registers that `places` are. Vectors go in aligned tuples, which keeps the lists short, and what
+/// may be a 64-lane mask as a pair, which is how llc looks masks up.
+fn add_live_ins(function: &Function, bank: &Bank, places: &[Page], live_ins: &mut Vec<LiveIn>) {
+    const WIDEST: u32 = 16;
     let longest = match bank.home {
         Home::Scalar if function.target.is_wave32() => 1,
         Home::Scalar => 2,
-        _ => WIDEST * usize::from(bank.per_dword),
+        _ => WIDEST * u32::from(bank.per_dword),
     };
-    let mut pages = places.0.into_iter().enumerate();
-    let (mut page, mut left) = (0, Page::EMPTY);
-    std::iter::from_fn(move || {
-        while left.is_empty() {
-            (page, left) = pages.next()?;
+    for (page, places) in places.iter().enumerate() {
+        for (word, mut left) in places.words() {
+            while left != 0 {
+                let first = left.trailing_zeros();
+                let len =
+                    1 << (left >> first).trailing_ones().ilog2().min((first | longest).trailing_zeros());
+                left &= !(((1 << len) - 1) << first);
+                live_ins.push(bank.reg_at((page * PAGE + 64 * word) as Place + first as Place, len).into());
+            }
         }
-        let first = left.first()?;
-        let mut len = 1;
-        while len < longest
-            && first.is_multiple_of(2 * len)
-            && (Page::range(first..first + 2 * len) & !left).is_empty()
-        {
-            len *= 2;
-        }
-        left &= !Page::range(first..first + len);
-        Some(bank.reg_at((page * PAGE + first) as Place, len as u16).into())
-    })
+    }
 }
 
-fn set_live_ins(function: &mut Function, bank: &Bank, analysis: &Analysis, assignment: &Assignment) {
-    let (mut previous, mut own) = (Places::default(), Vec::new());
+fn set_live_ins(
+    function: &mut Function,
+    bank: &Bank,
+    room: &Room,
+    analysis: &Analysis,
+    assignment: &Assignment,
+) {
+    let (mut previous, mut own) = (&[][..], Vec::new());
     let entry = analysis.flow.nodes[0].block;
-    for (id, node) in
-        (0..).zip(&analysis.flow.nodes).filter(|(_, node)| node.insts.start == 0 && node.block != entry)
-    {
-        let mut places = Places::default();
-        assignment.entries[analysis.live.live_in.range(id)].iter().for_each(|&place| places.insert(place));
+    let nodes = analysis.flow.nodes.iter().zip(assignment.entered_with.chunks(room.pages));
+    for (node, places) in nodes.filter(|(node, _)| node.insts.start == 0 && node.block != entry) {
         if places != previous {
             own.clear();
-            own.extend(live_ins(function, bank, &places));
+            add_live_ins(function, bank, places, &mut own);
             previous = places;
         }
         let list = &mut function[node.block].live_ins;
@@ -216,7 +209,8 @@ fn add_shuffle(
     }
     if let Spot::Edge(_) = shuffle.at {
         let others = function[block].live_ins.iter().copied().filter(|live_in| !is_own(bank, live_in.reg));
-        let live_ins = others.chain(live_ins(function, bank, &shuffle.taken)).collect();
+        let mut live_ins = others.collect();
+        add_live_ins(function, bank, &shuffle.taken.0, &mut live_ins);
         edits.on_edge(EdgeCode { from: node.block, to: block, insts, live_ins });
     } else {
         insts.into_iter().for_each(|inst| edits.insert(block, position, Turn::Load, inst));

@@ -99,7 +99,7 @@ pub fn find(flow: &Flow, program: &Program, live: &Liveness) -> Vec<Anchor> {
             .map(|cell| cell.value())
         {
             for wait in current.iter().filter(|wait| {
-                live.values[value as usize].global && live.live_out.of(wait.from).contains(&value)
+                live.values[value as usize].global && live.live_out(wait.from).any(|leaving| leaving == value)
             }) {
                 // In a loop the read comes again after everything else in it.
                 let repeats = flow

@@ -19,12 +19,17 @@ impl<T: Copy> Lists<T> {
         Self { bounds, items: vec![filler; total as usize] }
     }
 
-    /// Makes the list of `key` longer by `count` items, for which it has room, and returns them.
+    /// No lists yet, and memory for so many keys and items.
+    pub fn with_capacity(keys: usize, items: usize) -> Self {
+        Self { bounds: Vec::with_capacity(keys), items: Vec::with_capacity(items) }
+    }
+
+    /// Adds the list of the next key: what `fill` pushes.
     #[inline]
-    pub fn grow(&mut self, key: u32, count: u32) -> &mut [T] {
-        let end = &mut self.bounds[key as usize].1;
-        *end += count;
-        &mut self.items[(*end - count) as usize..*end as usize]
+    pub fn append(&mut self, fill: impl FnOnce(&mut Vec<T>)) {
+        let start = self.items.len() as u32;
+        fill(&mut self.items);
+        self.bounds.push((start, self.items.len() as u32));
     }
 
     /// Adds to the list of `key`, which has room.
@@ -47,16 +52,9 @@ impl<T: Copy> Lists<T> {
         lists
     }
 
-    /// Drops from the list of `key` the items that `keep` refuses.
-    pub fn retain(&mut self, key: u32, mut keep: impl FnMut(T) -> bool) {
+    pub fn of_mut(&mut self, key: u32) -> &mut [T] {
         let range = self.range(key);
-        let Some(first) = self.items[range.clone()].iter().position(|&item| !keep(item)) else { return };
-        let mut end = range.start + first;
-        for index in end + 1..range.end {
-            self.items[end] = self.items[index];
-            end += usize::from(keep(self.items[index]));
-        }
-        self.bounds[key as usize].1 = end as u32;
+        &mut self.items[range]
     }
 
     #[inline]
@@ -88,7 +86,7 @@ impl Groups {
 
     /// The least member of the set that has `member`.
     #[inline]
-    fn leader(&mut self, mut member: u32) -> u32 {
+    pub fn leader(&mut self, mut member: u32) -> u32 {
         loop {
             let parent = self.0[member as usize];
             if parent == member {

@@ -3,7 +3,8 @@
 use super::flow::{Flow, NodeId};
 use super::lists::Lists;
 use super::program::{Access, Cell, OpId, OpKind, Program, ValueId};
-use super::reach::reach;
+use super::reach::Reach;
+use super::spans::Crossings;
 use crate::ir::Inst;
 use crate::regalloc::places::Starts;
 use std::ops::Range;
@@ -65,7 +66,7 @@ pub struct AcrossCall {
 pub struct Liveness {
     pub values: Vec<Value>,
     pub live_in: Lists<ValueId>,
-    pub live_out: Lists<ValueId>,
+    crossings: Crossings,
     /// The places that each operation needs, for its operands and for all that is live across it.
     pub need: Vec<u32>,
     pub peak: u32,
@@ -74,11 +75,16 @@ pub struct Liveness {
 }
 
 impl Liveness {
-    /// Names the values in `program`'s cells, marks the last uses, and finds the operations that are dead.
+    /// Marks the last uses in `program`'s cells, and finds the operations that are dead.
     /// `is_removable` tells whether an instruction does nothing but set its first operand.
     #[inline(never)]
-    pub fn new(program: &mut Program, flow: &Flow, is_removable: &impl Fn(Inst) -> bool) -> Self {
-        let mut found = reach(program, flow);
+    pub fn new(
+        program: &mut Program,
+        flow: &Flow,
+        reach: Reach,
+        is_removable: &impl Fn(Inst) -> bool,
+    ) -> Self {
+        let Reach { units, mut crossings } = reach;
         let value = |&unit: &u32| Value {
             unit,
             reg: Access::FIXED,
@@ -93,25 +99,13 @@ impl Liveness {
             anchored: false,
             takes_room: !program.special_units.contains(&unit),
         };
-        let values = found.units.iter().map(value).collect();
-        let mut sweep = Sweep { values, later_stretches: Vec::new(), count: 0 };
+        let (values, open_bits) = (units.iter().map(value).collect(), vec![0; crossings.batches.len()]);
+        let mut sweep = Sweep { values, later_stretches: Vec::new(), count: 0, open_bits, has_dead: false };
         let mut need = vec![0; program.len()];
         let mut across_calls = Vec::new();
-        // The last node that each value was seen to leave.
-        let mut leaves = vec![NONE; found.units.len()];
         for node in (0..flow.nodes.len() as NodeId).rev() {
             let ops = program.ops_of(node);
-            // What enters the next node is still open, so a value that passes straight on costs little.
-            for &value in found.live_out.of(node) {
-                leaves[value as usize] = node;
-                sweep.open(value, ops.end);
-            }
-            let next = if node as usize + 1 < flow.nodes.len() { found.live_in.of(node + 1) } else { &[] };
-            for &value in next {
-                if leaves[value as usize] != node {
-                    sweep.close(value, ops.end);
-                }
-            }
+            sweep.leave(&crossings, node, ops.end, flow.nodes.len());
             for op in (ops.start + 1..ops.end).rev() {
                 let across;
                 (need[op as usize], across) = sweep.step_back(program, op, is_removable);
@@ -120,23 +114,30 @@ impl Liveness {
                 }
             }
             need[ops.start as usize] = sweep.count;
-            // A value whose only reader has turned out dead doesn't enter.
-            found.live_in.retain(node, |value| sweep.is_live(value));
+            sweep.enter(&mut crossings, node);
         }
-        found.live_in.of(0).iter().for_each(|&value| sweep.close(value, 0));
-        sweep.values.iter_mut().zip(leaves).for_each(|(value, node)| value.global = node != NONE);
+        let live_in = crossings.entering(flow.nodes.len());
+        live_in.of(0).iter().for_each(|&value| sweep.close(value, 0));
         let peak = need.iter().copied().max().unwrap_or(0);
         let Sweep { mut values, later_stretches, .. } = sweep;
-        note_accesses(program, &mut values);
-        Self {
-            values,
-            live_in: found.live_in,
-            live_out: found.live_out,
-            need,
-            peak,
-            across_calls,
-            later_stretches,
+        let mut leaving = vec![0; crossings.batches.len()];
+        crossings
+            .of_node
+            .items()
+            .iter()
+            .for_each(|crossing| leaving[crossing.batch as usize] |= crossing.leaving);
+        for (batch, bits) in (0..).zip(leaving) {
+            crossings.values(batch, bits).for_each(|value| values[value as usize].global = true);
         }
+        note_accesses(program, &mut values);
+        Self { values, live_in, crossings, need, peak, across_calls, later_stretches }
+    }
+
+    /// The values that leave `node`.
+    #[inline]
+    pub fn live_out(&self, node: NodeId) -> impl Iterator<Item = ValueId> + '_ {
+        let crossings = self.crossings.of_node.of(node).iter();
+        crossings.flat_map(|crossing| self.crossings.values(crossing.batch, crossing.leaving))
     }
 
     /// The operations after which `value` holds a place, in order.
@@ -173,6 +174,10 @@ struct Sweep {
     later_stretches: Vec<Stretch>,
     /// The live values that take room.
     count: u32,
+    /// Between two nodes, the values of each batch that are live.
+    open_bits: Vec<u64>,
+    /// Whether an operation of the current node has turned out dead.
+    has_dead: bool,
 }
 
 impl Value {
@@ -214,6 +219,34 @@ impl Sweep {
         value.add_stretch(start, end, &mut self.later_stretches);
     }
 
+    /// Goes from the start of the next of the `nodes` to the `end` of `node`. What passes straight on costs nothing.
+    fn leave(&mut self, crossings: &Crossings, node: NodeId, end: OpId, nodes: usize) {
+        for crossing in crossings.of_node.of(node) {
+            let (batch, open) =
+                (crossing.batch, std::mem::take(&mut self.open_bits[crossing.batch as usize]));
+            crossings.values(batch, open & !crossing.leaving).for_each(|value| self.close(value, end));
+            crossings.values(batch, crossing.leaving & !open).for_each(|value| _ = self.open(value, end));
+        }
+        for crossing in if node as usize + 1 < nodes { crossings.of_node.of(node + 1) } else { &[] } {
+            let open = std::mem::take(&mut self.open_bits[crossing.batch as usize]);
+            crossings.values(crossing.batch, open).for_each(|value| self.close(value, end));
+        }
+    }
+
+    /// Arrives at the start of `node`. A value whose only reader has turned out dead doesn't enter.
+    fn enter(&mut self, Crossings { of_node, batches }: &mut Crossings, node: NodeId) {
+        let has_dead = std::mem::take(&mut self.has_dead);
+        for crossing in of_node.of_mut(node) {
+            let mut unchecked = if has_dead { crossing.entering } else { 0 };
+            while let Some(&value) = batches[crossing.batch as usize].get(unchecked.trailing_zeros() as usize)
+            {
+                crossing.entering &= !(u64::from(!self.is_live(value)) << unchecked.trailing_zeros());
+                unchecked &= unchecked - 1;
+            }
+            self.open_bits[crossing.batch as usize] = crossing.entering;
+        }
+    }
+
     /// Whether nothing needs `op`.
     #[cold]
     fn is_dead(&self, program: &Program, op: OpId, is_removable: &impl Fn(Inst) -> bool) -> bool {
@@ -244,7 +277,7 @@ impl Sweep {
         let results = results.len();
         if may_be_dead && self.is_dead(program, op, is_removable) {
             program.cells[range.clone()].fill(Cell::HOLE);
-            program.ops[op as usize].kind = OpKind::Dead;
+            (program.ops[op as usize].kind, self.has_dead) = (OpKind::Dead, true);
         }
         let cells = &mut program.cells[range];
         let (mut after, mut early) = (self.count, 0);

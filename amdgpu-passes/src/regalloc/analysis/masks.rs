@@ -1,6 +1,7 @@
 //! What an instruction does to the execution mask.
 
 use crate::ir::{Function, Inst};
+use crate::query::keeps_exec;
 use amdgpu_opcodes::{Encoding, Flags, op};
 use amdgpu_regs::Reg;
 
@@ -20,8 +21,7 @@ pub enum MaskChange {
 #[inline]
 pub fn mask_change(function: &Function, inst: Inst) -> Option<MaskChange> {
     let opcode = function.opcode(inst);
-    let memory = Encoding::DS | Encoding::FLAT | Encoding::MUBUF | Encoding::MIMG;
-    if opcode.is(memory) || opcode.is(Encoding::VALU) && opcode.implicit_defs().is_empty() {
+    if keeps_exec(function, inst) {
         return None;
     }
     let operands = function.operands(inst);

@@ -5,6 +5,7 @@ pub mod flow;
 pub mod lists;
 pub mod liveness;
 pub mod masks;
+mod pieces;
 pub mod program;
 mod reach;
 mod shift;
@@ -37,7 +38,9 @@ impl Analysis {
         let mut program = translate::translate(function, homes, bank, &flow)?;
         let is_own =
             |inst| function.operands(inst)[0].virt().is_some_and(|result| homes.of(result) == bank.home);
-        let mut live = Liveness::new(&mut program, &flow, &|inst| is_own(inst) && is_pure(function, inst));
+        let reach = reach::reach(&mut program, &flow, homes.has_additions(function));
+        let mut live =
+            Liveness::new(&mut program, &flow, reach, &|inst| is_own(inst) && is_pure(function, inst));
         let anchors = anchors::find(&flow, &program, &live);
         anchors.iter().for_each(|anchor| live.values[anchor.value as usize].anchored = true);
         Ok(Self { flow, program, live, anchors, extent: (function.inst_count(), function.blocks.len()) })

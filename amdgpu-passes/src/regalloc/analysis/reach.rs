@@ -1,30 +1,20 @@
-//! Finds which definitions reach which uses, and gives each connected set of them one value.
+//! Gives the cells their values.
 //!
-//! A unit holds a value only where some path has defined it and some path will read it. The work is one
-//! sweep over the operations, and one step for each node that each value is live in.
+//! A unit holds a value only where some path has defined it and some path will read it. A definition
+//! that stays in its node is a value of its own; the others share one, unless they are split into pieces.
 
 use super::flow::{Flow, NodeId};
-use super::lists::{Groups, Lists};
+use super::lists::Groups;
+use super::pieces::{self, END, Piece, Record, list};
 use super::program::{Cell, NO_VALUE, OpId, OpKind, Program, ValueId};
-use super::spans::{BATCH, Spans};
+use super::spans::{BATCH, Crossings, Spans};
 
 /// The values, which are also written into the program's cells.
 pub struct Reach {
     /// The unit of each value.
     pub units: Vec<u32>,
-    pub live_in: Lists<ValueId>,
-    pub live_out: Lists<ValueId>,
+    pub crossings: Crossings,
 }
-
-/// A unit's value on entry to a node or on exit from it, in a list for the unit.
-#[derive(Clone, Copy)]
-struct Record {
-    node: NodeId,
-    value: ValueId,
-    next: u32,
-}
-
-const END: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 struct UnitState {
@@ -91,12 +81,6 @@ impl Sweep {
         (state.value, state.node, state.written) = (value, self.node, true);
     }
 
-    fn list(&self, first: u32) -> impl Iterator<Item = &Record> {
-        std::iter::successors(self.records.get(first as usize), |record| {
-            self.records.get(record.next as usize)
-        })
-    }
-
     #[inline]
     fn operation(&mut self, program: &mut Program, op: OpId) {
         let (found, end) = (&program.ops[op as usize], program.ops[op as usize + 1].first_cell);
@@ -145,21 +129,13 @@ impl Sweep {
     }
 }
 
-/// What the walk for one unit knows of a node. A stamp is the unit, so that nothing needs clearing.
-#[derive(Clone, Copy)]
-struct Visit {
-    writes: u32,
-    wanted: u32,
-    reached: u32,
-    value: ValueId,
-}
-
+/// `splits` is for a function with reloads. In any other, nearly every unit is in one piece.
 #[inline(never)]
-pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
+pub fn reach(program: &mut Program, flow: &Flow, splits: bool) -> Reach {
     let fresh = UnitState { value: NO_VALUE, node: END, exposed: END, exit: END, written: false };
     let mut sweep = Sweep {
         states: vec![fresh; program.units as usize],
-        records: Vec::new(),
+        records: Vec::with_capacity(if flow.nodes.len() > 2 { program.units as usize } else { 0 }),
         units: Vec::with_capacity(program.units as usize * 3 / 2),
         global: Vec::new(),
         node: 0,
@@ -169,93 +145,20 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
         program.ops_of(node).skip(1).for_each(|op| sweep.operation(program, op));
     }
 
-    for index in 0..sweep.global.len() {
-        sweep.flush(sweep.global[index]);
-    }
-
-    let mut groups = Groups::new(sweep.units.len());
-    let mut undefined = Vec::new();
-    let mut visits =
-        vec![Visit { writes: END, wanted: END, reached: END, value: NO_VALUE }; flow.nodes.len()];
-    // Most units have one definition that reaches every read; then the walk back to it finds all.
-    let only_exit = |unit: u32| {
-        let mut exits = sweep.list(sweep.states[unit as usize].exit);
-        exits.next().filter(|exit| exit.value != NO_VALUE && exits.next().is_none())
+    let global = std::mem::take(&mut sweep.global);
+    let piece = |unit: u32| {
+        sweep.flush(unit);
+        let UnitState { exposed, exit, .. } = sweep.states[unit as usize];
+        Piece { reads: exposed, exits: exit, is_argument: unit < program.fixed_units }
     };
-    let reads = |unit: u32| sweep.list(sweep.states[unit as usize].exposed);
-    let (simple, mut others): (Vec<u32>, Vec<u32>) =
-        sweep.global.iter().partition(|&&unit| only_exit(unit).is_some());
-    let mut spans = Spans::new(flow.nodes.len());
-    for batch in simple.chunks(BATCH) {
-        let exits = || batch.iter().filter_map(|&unit| Some((unit, only_exit(unit)?)));
-        exits().for_each(|(unit, exit)| spans.add(exit.value, exit.node, reads(unit).map(|read| read.node)));
-        let failed = spans.walk(flow);
-        for (index, (unit, exit)) in exits().enumerate() {
-            match failed >> index & 1 {
-                0 => reads(unit).for_each(|read| groups.join(exit.value, read.value)),
-                _ => others.push(unit),
-            }
-        }
+    let mut pieces: Vec<Piece> = global.into_iter().map(piece).collect();
+    let mut groups = Groups::new(sweep.units.len());
+    if splits {
+        pieces::split(&mut pieces, &mut sweep.records, flow, &mut groups);
     }
-
-    let ([live_in, live_out], mut pending) = (&mut spans.singles, Vec::new());
-    for unit in others {
-        let state = sweep.states[unit as usize];
-        for record in sweep.list(state.exit) {
-            visits[record.node as usize].writes = unit;
-        }
-        let mut any_read = NO_VALUE;
-        for record in sweep.list(state.exposed) {
-            visits[record.node as usize].wanted = unit;
-            pending.push((record.node, NO_VALUE));
-            any_read = record.value;
-        }
-        while let Some((node, _)) = pending.pop() {
-            for link in flow.preds.of(node) {
-                let visit = &mut visits[link.node as usize];
-                if visit.writes != unit && std::mem::replace(&mut visit.wanted, unit) != unit {
-                    pending.push((link.node, NO_VALUE));
-                }
-            }
-        }
-        pending.extend(
-            sweep.list(state.exit).filter(|exit| exit.value != NO_VALUE).map(|exit| (exit.node, exit.value)),
-        );
-        if unit < program.fixed_units && visits[0].wanted == unit {
-            // An argument. The first read in the order is the one that it surely reaches.
-            (visits[0].reached, visits[0].value) = (unit, any_read);
-            live_in.push((0, any_read));
-            pending.extend((visits[0].writes != unit).then_some((0, any_read)));
-        }
-        while let Some((node, value)) = pending.pop() {
-            let mut leaves = false;
-            for link in flow.succs.of(node) {
-                let visit = &mut visits[link.node as usize];
-                if visit.wanted != unit {
-                    continue;
-                }
-                leaves = true;
-                if std::mem::replace(&mut visit.reached, unit) != unit {
-                    visit.value = value;
-                    live_in.push((link.node, value));
-                    if visit.writes != unit {
-                        pending.push((link.node, value));
-                    }
-                } else if visit.value != value {
-                    groups.join(visit.value, value);
-                }
-            }
-            if leaves {
-                live_out.push((node, value));
-            }
-        }
-        for record in sweep.list(state.exposed) {
-            match visits[record.node as usize] {
-                Visit { reached, value, .. } if reached == unit => groups.join(value, record.value),
-                _ => undefined.push(record.value),
-            }
-        }
-    }
+    let (mut spans, mut undefined) = (Spans::new(flow.nodes.len()), Vec::new());
+    let connect = |batch| connect(batch, &sweep.records, flow, &mut spans, &mut groups, &mut undefined);
+    let mut batches: Vec<_> = pieces.chunks(BATCH).map(connect).collect();
 
     unread_undefined(program, &undefined, sweep.units.len());
     let (mut names, mut units, mut count) = (groups.into_leaders(), sweep.units, 0);
@@ -271,8 +174,48 @@ pub fn reach(program: &mut Program, flow: &Flow) -> Reach {
             cell.set_value(name);
         }
     }
-    let [live_in, live_out] = spans.into_lists(&names);
-    Reach { units, live_in, live_out }
+    for value in batches.as_flattened_mut() {
+        *value = names.get(*value as usize).copied().unwrap_or(NO_VALUE);
+    }
+    Reach { units, crossings: spans.into_crossings(batches) }
+}
+
+/// Finds where the pieces of `batch` are live, and returns the value of each. It joins in `groups` the
+/// definitions and reads that meet, and adds to `undefined` the reads that no definition reaches.
+fn connect(
+    batch: &[Piece],
+    records: &[Record],
+    flow: &Flow,
+    spans: &mut Spans,
+    groups: &mut Groups,
+    undefined: &mut Vec<ValueId>,
+) -> [ValueId; BATCH] {
+    let mut arguments = 0;
+    for (index, piece) in batch.iter().enumerate() {
+        list(records, piece.exits)
+            .for_each(|exit| spans.write(exit.node, 1 << index, exit.value != NO_VALUE));
+        list(records, piece.reads).for_each(|read| spans.want(read.node, 1 << index));
+        arguments |= u64::from(piece.is_argument) << index;
+    }
+    spans.walk(flow, arguments);
+    let mut values = [NO_VALUE; BATCH];
+    for (index, (value, piece)) in values.iter_mut().zip(batch).enumerate() {
+        let mut join = |other: ValueId| match *value {
+            NO_VALUE => *value = other,
+            first => groups.join(first, other),
+        };
+        for exit in list(records, piece.exits).filter(|exit| spans.leaving(exit.node) >> index & 1 != 0) {
+            join(exit.value);
+        }
+        for read in list(records, piece.reads) {
+            match spans.entering(read.node) >> index & 1 {
+                0 => undefined.push(read.value),
+                _ => join(read.value),
+            }
+        }
+    }
+    spans.end_batch();
+    values
 }
 
 /// Drops the reads of the values in `undefined`, up to the first operation that writes each.

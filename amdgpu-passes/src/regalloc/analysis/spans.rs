@@ -1,111 +1,188 @@
-//! The nodes that values with one definition are live in, found for 64 values at a time.
+//! The nodes that units are live into and out of, found for 64 units at a time.
 
 use super::flow::{Flow, NodeId};
 use super::lists::Lists;
-use super::program::{NO_VALUE, ValueId};
+use super::program::ValueId;
 use std::collections::BinaryHeap;
 
-/// How many values share a walk.
+/// How many units share a walk.
 pub const BATCH: usize = 64;
 
-/// A bit for each value of the batch at hand.
+/// A bit for each unit of the batch at hand.
 #[derive(Clone, Copy, Default)]
 struct Bits {
+    written: u64,
+    /// Those of them that are left with a value.
     defined: u64,
-    /// Live on entry, and on exit.
-    live: [u64; 2],
+    /// Read later on some path, from the entry and from the exit.
+    wanted: [u64; 2],
+    /// Wanted, and defined on some path to the entry.
+    reached: u64,
+    is_touched: bool,
     is_queued: bool,
 }
 
-/// The nodes that values are live into (side 0) and out of (side 1).
+impl Bits {
+    fn leaving(&self) -> u64 {
+        (self.reached & !self.written | self.defined) & self.wanted[1]
+    }
+}
+
+/// The walk for one batch after another.
 pub struct Spans {
     bits: Vec<Bits>,
     touched: Vec<NodeId>,
     queue: BinaryHeap<NodeId>,
-    /// The values of all batches, [`BATCH`] for each.
-    values: Vec<ValueId>,
-    /// A node, the start of a batch in `values`, and the batch's live bits there.
-    found: Vec<(NodeId, u32, [u64; 2])>,
-    /// Values that were followed one by one.
-    pub singles: [Vec<(NodeId, ValueId)>; 2],
+    found: Vec<(NodeId, Crossing)>,
+    batches: u32,
+}
+
+/// The values of one batch that enter a node, and those that leave it.
+#[derive(Clone, Copy, Debug)]
+pub struct Crossing {
+    pub batch: u32,
+    pub entering: u64,
+    pub leaving: u64,
+}
+
+/// The values that are live on edges.
+#[derive(Debug)]
+pub struct Crossings {
+    pub of_node: Lists<Crossing>,
+    pub batches: Vec<[ValueId; BATCH]>,
+}
+
+impl Crossings {
+    /// The values that `bits` stand for in `batch`.
+    #[inline]
+    pub fn values(&self, batch: u32, mut bits: u64) -> impl Iterator<Item = ValueId> + '_ {
+        let values = &self.batches[batch as usize];
+        std::iter::from_fn(move || {
+            let value = values.get(bits.trailing_zeros() as usize)?;
+            bits &= bits - 1;
+            Some(*value)
+        })
+    }
+
+    /// The values that enter each of the `nodes`.
+    pub fn entering(&self, nodes: usize) -> Lists<ValueId> {
+        let total = self.of_node.items().iter().map(|crossing| crossing.entering.count_ones() as usize).sum();
+        let mut lists = Lists::with_capacity(nodes, total);
+        for node in 0..nodes as NodeId {
+            lists.append(|items| {
+                for crossing in self.of_node.of(node) {
+                    self.values(crossing.batch, crossing.entering).for_each(|value| items.push(value));
+                }
+            });
+        }
+        lists
+    }
 }
 
 impl Spans {
     pub fn new(nodes: usize) -> Self {
-        let (touched, queue, values, found, singles) = Default::default();
-        Self { bits: vec![Bits::default(); nodes], touched, queue, values, found, singles }
-    }
-
-    /// Adds a value to the batch: `home` defines it, and `readers` need it on entry.
-    pub fn add(&mut self, value: ValueId, home: NodeId, readers: impl Iterator<Item = NodeId>) {
-        let bit = 1 << (self.values.len() % BATCH);
-        self.values.push(value);
-        self.touch(home).defined |= bit;
-        readers.for_each(|node| self.want(node, bit));
+        let (touched, found) = (Vec::with_capacity(nodes), Vec::with_capacity(2 * nodes));
+        Self { bits: vec![Bits::default(); nodes], touched, queue: BinaryHeap::new(), found, batches: 0 }
     }
 
     #[inline]
     fn touch(&mut self, node: NodeId) -> &mut Bits {
         let bits = &mut self.bits[node as usize];
-        if bits.defined | bits.live[0] | bits.live[1] == 0 {
+        if !std::mem::replace(&mut bits.is_touched, true) {
             self.touched.push(node);
         }
         bits
     }
 
+    /// Queues `node`. The highest `rank` comes first.
     #[inline]
-    fn want(&mut self, node: NodeId, wanted: u64) {
-        if wanted & !self.bits[node as usize].live[0] != 0 {
-            let bits = self.touch(node);
-            bits.live[0] |= wanted;
-            if !std::mem::replace(&mut bits.is_queued, true) {
-                self.queue.push(node);
-            }
+    fn enqueue(&mut self, node: NodeId, rank: u32) {
+        if !std::mem::replace(&mut self.bits[node as usize].is_queued, true) {
+            self.queue.push(rank);
         }
     }
 
-    /// Ends the batch. Leaves out, and returns a bit for, each value that some path reads with no definition.
-    pub fn walk(&mut self, flow: &Flow) -> u64 {
+    /// Says that `node` writes the unit `bit`, and whether it leaves it with a value.
+    #[inline]
+    pub fn write(&mut self, node: NodeId, bit: u64, is_defined: bool) {
+        let bits = self.touch(node);
+        bits.written |= bit;
+        bits.defined |= bit * u64::from(is_defined);
+    }
+
+    /// Says that `node` needs the units `wanted` on entry.
+    #[inline]
+    pub fn want(&mut self, node: NodeId, wanted: u64) {
+        if wanted & !self.bits[node as usize].wanted[0] != 0 {
+            self.touch(node).wanted[0] |= wanted;
+            self.enqueue(node, node);
+        }
+    }
+
+    /// Follows the reads back to the writes. The units in `arguments` have a value at the start.
+    pub fn walk(&mut self, flow: &Flow, arguments: u64) {
+        let mut doubtful = 0;
         while let Some(node) = self.queue.pop() {
             self.bits[node as usize].is_queued = false;
-            let wanted = self.bits[node as usize].live[0];
+            let wanted = self.bits[node as usize].wanted[0];
             for link in flow.preds.of(node) {
                 let pred = self.touch(link.node);
-                pred.live[1] |= wanted;
-                let passing = wanted & !pred.defined;
+                pred.wanted[1] |= wanted;
+                doubtful |= wanted & pred.written & !pred.defined;
+                let passing = wanted & !pred.written;
                 self.want(link.node, passing);
             }
         }
-        let undefined = self.bits[0].live[0];
-        self.values.resize(self.values.len().next_multiple_of(BATCH), NO_VALUE);
-        let start = self.values.len().saturating_sub(BATCH) as u32;
-        for node in self.touched.drain(..) {
-            let live = std::mem::take(&mut self.bits[node as usize]).live;
-            self.found.push((node, start, live.map(|bits| bits & !undefined)));
+        doubtful |= self.bits[0].wanted[0] & !arguments;
+        // Most units have a value on every path. The others are followed forwards from their definitions.
+        for index in 0..self.touched.len() {
+            let node = self.touched[index];
+            let bits = &mut self.bits[node as usize];
+            bits.reached = bits.wanted[0] & !doubtful;
+            if bits.defined & bits.wanted[1] & doubtful != 0 {
+                self.enqueue(node, !node);
+            }
         }
-        undefined
-    }
-
-    /// The lists of both sides, with each value under its new name.
-    pub fn into_lists(mut self, names: &[ValueId]) -> [Lists<ValueId>; 2] {
-        self.values
-            .iter_mut()
-            .for_each(|value| *value = names.get(*value as usize).copied().unwrap_or(NO_VALUE));
-        [0, 1].map(|side| {
-            let singles = std::mem::take(&mut self.singles[side]);
-            let mut counts = vec![0; self.bits.len()];
-            self.found.iter().for_each(|(node, _, live)| counts[*node as usize] += live[side].count_ones());
-            singles.iter().for_each(|&(node, _)| counts[node as usize] += 1);
-            let mut lists = Lists::with_room(&counts, 0);
-            for &(node, start, live) in &self.found {
-                let (mut bits, batch) = (live[side], &self.values[start as usize..][..BATCH]);
-                for item in lists.grow(node, bits.count_ones()) {
-                    *item = batch[bits.trailing_zeros() as usize % BATCH];
-                    bits &= bits - 1;
+        self.bits[0].reached |= self.bits[0].wanted[0] & arguments;
+        if self.bits[0].reached & doubtful != 0 {
+            self.enqueue(0, !0);
+        }
+        while let Some(node) = self.queue.pop().map(|rank| !rank) {
+            self.bits[node as usize].is_queued = false;
+            let leaving = self.bits[node as usize].leaving();
+            for link in flow.succs.of(node) {
+                let succ = &mut self.bits[link.node as usize];
+                if leaving & succ.wanted[0] & !succ.reached != 0 {
+                    succ.reached |= leaving & succ.wanted[0];
+                    self.enqueue(link.node, !link.node);
                 }
             }
-            singles.into_iter().for_each(|(node, value)| lists.push(node, names[value as usize]));
-            lists
-        })
+        }
+    }
+
+    /// After the walk, the units that enter `node` with a value that is needed.
+    #[inline]
+    pub fn entering(&self, node: NodeId) -> u64 {
+        self.bits[node as usize].reached
+    }
+
+    /// Likewise, those that leave it.
+    #[inline]
+    pub fn leaving(&self, node: NodeId) -> u64 {
+        self.bits[node as usize].leaving()
+    }
+
+    pub fn end_batch(&mut self) {
+        for node in self.touched.drain(..) {
+            let bits = std::mem::take(&mut self.bits[node as usize]);
+            let crossing = Crossing { batch: self.batches, entering: bits.reached, leaving: bits.leaving() };
+            self.found.extend((crossing.entering | crossing.leaving != 0).then_some((node, crossing)));
+        }
+        self.batches += 1;
+    }
+
+    /// `batches` has the value of each unit.
+    pub fn into_crossings(self, batches: Vec<[ValueId; BATCH]>) -> Crossings {
+        Crossings { of_node: Lists::group(self.bits.len(), &self.found), batches }
     }
 }

@@ -14,14 +14,14 @@ use crate::report::Cause;
 /// An edge on which some values that its target expects are undefined.
 pub struct Absent {
     from: NodeId,
-    /// Their indices in `Assignment::entries`.
+    /// Their indices in `Scan::entries`.
     entries: Vec<u32>,
     /// The places that hold other values in the source's tail.
     taken: Places,
 }
 
 impl Scan<'_> {
-    /// The values that enter `node`, each with its index in `Assignment::entries`.
+    /// The values that enter `node`, each with its index in `Scan::entries`.
     fn entering(&self, node: NodeId) -> impl Iterator<Item = (usize, ValueId)> + Clone + use<'_> {
         let live_in = &self.problem.analysis.live.live_in;
         live_in.range(node).zip(live_in.of(node).iter().copied())
@@ -31,10 +31,7 @@ impl Scan<'_> {
     fn entry_places(&self, node: NodeId) -> Places {
         let mut places = Places::default();
         let range = self.problem.analysis.live.live_in.range(node);
-        self.out.entries[range]
-            .iter()
-            .filter(|&&place| place != NOWHERE)
-            .for_each(|&place| places.insert(place));
+        self.entries[range].iter().filter(|&&place| place != NOWHERE).for_each(|&place| places.insert(place));
         places
     }
 
@@ -43,22 +40,31 @@ impl Scan<'_> {
         let live_in = &self.problem.analysis.live.live_in;
         let node = self.node;
         self.entered[node as usize] = true;
-        if self.registers.taken.count() as usize == live_in.of(node).len() && self.agrees_with(node) {
-            return Ok(());
+        let (values, pages) = (live_in.of(node), self.problem.room.pages);
+        if self.carried != Some(node) {
+            if self.entries[live_in.range(node)].contains(&NOWHERE) {
+                self.settle(node, |_, _| true)?;
+            }
+            for (&value, &place) in values.iter().zip(&self.entries[live_in.range(node)]) {
+                if self.registers.place(value) != place {
+                    self.registers.lift(value);
+                    self.registers.vacate(place);
+                    self.registers.put(value, place);
+                }
+            }
         }
-        self.settle(node, |_, _| true)?;
-        self.registers.clear();
-        for (index, &value) in live_in.range(node).zip(live_in.of(node)) {
-            self.registers.put(value, self.out.entries[index]);
+        if self.registers.taken.count() as usize > values.len() {
+            let others = self.registers.taken.without(&self.entry_places(node));
+            others.iter().for_each(|place| self.registers.vacate(place));
         }
+        self.out.entered_with.extend_from_slice(&self.registers.taken.0[..pages]);
         Ok(())
     }
 
     /// Gives an entry place to each value of `node` that has none and is `wanted`: where it is now if possible.
     fn settle(&mut self, node: NodeId, wanted: impl Fn(&Self, ValueId) -> bool) -> Result<(), Stuck> {
         let program = &self.problem.analysis.program;
-        let open =
-            |&(index, value): &(usize, ValueId)| self.out.entries[index] == NOWHERE && wanted(self, value);
+        let open = |&(index, value): &(usize, ValueId)| self.entries[index] == NOWHERE && wanted(self, value);
         let mut unsettled: Vec<_> = self.entering(node).filter(open).collect();
         if unsettled.is_empty() {
             return Ok(());
@@ -69,7 +75,7 @@ impl Scan<'_> {
         for (index, place) in
             self.entering(node).filter_map(|(index, value)| Some((index, self.only_place(value)?)))
         {
-            if given.has(place) && self.out.entries[index] != place {
+            if given.has(place) && self.entries[index] != place {
                 return Err(Stuck(now));
             }
             given.insert(place);
@@ -79,7 +85,7 @@ impl Scan<'_> {
                 .filter(|&place| place != NOWHERE && node != self.node && !given.has(place));
             let kept = self.only_place(value).or(current);
             if let Some(place) = kept {
-                self.out.entries[index] = place;
+                self.entries[index] = place;
                 given.insert(place);
             }
             kept.is_none()
@@ -88,7 +94,7 @@ impl Scan<'_> {
             let place = self
                 .new_place(value, now, |page| self.problem.room.open.0[page] & !given.0[page])
                 .ok_or(Stuck(now))?;
-            self.out.entries[index] = place;
+            self.entries[index] = place;
             given.insert(place);
         }
         Ok(())
@@ -105,7 +111,7 @@ impl Scan<'_> {
                     .planned(value)
                     .filter(|&place| self.only_place(value).is_some() == fixed && !given.has(place));
                 if let Some(place) = planned {
-                    self.out.entries[index] = place;
+                    self.entries[index] = place;
                     given.insert(place);
                 }
             }
@@ -170,7 +176,7 @@ impl Scan<'_> {
         live_in
             .of(node)
             .iter()
-            .zip(&self.out.entries[live_in.range(node)])
+            .zip(&self.entries[live_in.range(node)])
             .all(|(&value, &place)| self.registers.place(value) == place && place != NOWHERE)
     }
 
@@ -178,7 +184,7 @@ impl Scan<'_> {
         let moves = self.entering(node).map(|(index, value)| Move {
             value,
             from: self.registers.place(value),
-            to: self.out.entries[index],
+            to: self.entries[index],
         });
         moves.filter(|step| step.from != step.to && step.from != NOWHERE && step.to != NOWHERE).collect()
     }
@@ -187,18 +193,22 @@ impl Scan<'_> {
     pub(super) fn leave(&mut self, last: OpId) -> Result<(), Stuck> {
         let Analysis { flow, program, live, .. } = self.problem.analysis;
         for link in flow.succs.of(self.node) {
-            let mut absent = Vec::new();
             let first_edge = !std::mem::replace(&mut self.entered[link.node as usize], true);
-            if !first_edge && self.agrees_with(link.node) {
+            let (values, range) = (live.live_in.of(link.node), live.live_in.range(link.node));
+            if first_edge {
+                let entries = self.entries[range.clone()].iter_mut();
+                entries.zip(values).for_each(|(entry, &value)| *entry = self.registers.place(value));
+            }
+            let agrees = match first_edge {
+                true => !self.entries[range.clone()].contains(&NOWHERE),
+                false => self.agrees_with(link.node),
+            };
+            if agrees {
+                self.carried = (link.node == self.node + 1).then_some(link.node).or(self.carried);
                 continue;
             }
-            for (index, &value) in live.live_in.range(link.node).zip(live.live_in.of(link.node)) {
-                match self.registers.place(value) {
-                    NOWHERE => absent.push(index as u32),
-                    place if first_edge => self.out.entries[index] = place,
-                    _ => {}
-                }
-            }
+            let is_absent = |&(_, &value): &(usize, &ValueId)| self.registers.place(value) == NOWHERE;
+            let absent: Vec<_> = range.zip(values).filter(is_absent).map(|(index, _)| index as u32).collect();
             if !first_edge {
                 self.settle(link.node, |scan, value| scan.registers.place(value) != NOWHERE)?;
                 let moves = self.moves_into(link.node);
@@ -223,7 +233,7 @@ impl Scan<'_> {
 
     pub(super) fn find_blanks(&mut self) {
         for Absent { from, entries, taken } in &self.absent {
-            let places = entries.iter().map(|&index| self.out.entries[index as usize]);
+            let places = entries.iter().map(|&index| self.entries[index as usize]);
             self.out.blanks.extend(places.filter(|&place| !taken.has(place)).map(|place| (*from, place)));
         }
         self.out.blanks.sort_unstable();

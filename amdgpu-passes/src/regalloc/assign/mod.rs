@@ -14,7 +14,7 @@ use super::analysis::Analysis;
 use super::analysis::flow::NodeId;
 use super::analysis::program::{Access, NO_VALUE, OpId, OpKind, ValueId};
 use super::bank::{Bank, Room};
-use super::places::{NOWHERE, Place, Places};
+use super::places::{NOWHERE, Page, Place, Places};
 use super::plan::webs::Webs;
 use super::plan::{Comfort, Plan};
 use crate::report::Cause;
@@ -28,8 +28,8 @@ pub struct Assignment {
     pub accesses: Vec<Place>,
     /// The first place of each debug operand; [`NOWHERE`] if its value is not there as a whole.
     pub peeks: Vec<Place>,
-    /// The place of each value on entry to each node, beside `Liveness::live_in`.
-    pub entries: Vec<Place>,
+    /// The places that hold a value on entry to each node, as [`Room::pages`] pages for each.
+    pub entered_with: Vec<Page>,
     pub shuffles: Vec<Shuffle>,
     /// Places that the node passes on to a successor that expects a value there, with none in them.
     pub blanks: Vec<(NodeId, Place)>,
@@ -112,7 +112,7 @@ pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
     let Analysis { flow, program, live, .. } = problem.analysis;
     let out = Assignment {
         accesses: vec![NOWHERE; program.accesses.len()],
-        entries: vec![NOWHERE; live.live_in.items().len()],
+        entered_with: Vec::with_capacity(flow.nodes.len() * problem.room.pages),
         ..Assignment::default()
     };
     let mut scan = Scan {
@@ -125,6 +125,8 @@ pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
         places: vec![NOWHERE; live.values.len()],
         recent: Recent::new(problem.comfort.rest, problem.room.pages),
         now: 0,
+        entries: vec![NOWHERE; live.live_in.items().len()],
+        carried: None,
         entered: vec![false; flow.nodes.len()],
         absent: Vec::new(),
         value_of_unit: vec![NO_VALUE; if program.peeks.is_empty() { 0 } else { program.units as usize }],
@@ -153,6 +155,10 @@ struct Scan<'a> {
     node: NodeId,
     /// The operation or the entry that places are being chosen for.
     now: OpId,
+    /// The place of each value on entry to each node, beside `Liveness::live_in`.
+    entries: Vec<Place>,
+    /// The next node, if all its values are where it expects them.
+    carried: Option<NodeId>,
     /// Whether an edge has set the node's entry places.
     entered: Vec<bool>,
     /// Edges that carry nothing for some of their target's values.

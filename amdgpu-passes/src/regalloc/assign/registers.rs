@@ -48,10 +48,11 @@ impl Registers {
         place
     }
 
-    pub fn clear(&mut self) {
-        for place in std::mem::take(&mut self.taken).iter() {
-            let value = std::mem::replace(&mut self.holders[usize::from(place)], NO_VALUE);
-            self.places[value as usize] = NOWHERE;
+    /// Frees `place`.
+    #[inline]
+    pub fn vacate(&mut self, place: Place) {
+        if let Some(value) = self.holder(place) {
+            self.lift(value);
         }
     }
 }

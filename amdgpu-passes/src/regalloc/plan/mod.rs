@@ -231,6 +231,9 @@ impl<'a> Packer<'a> {
 
     /// The free base that saves the most copies to webs that have a place.
     fn shared_base(&self, id: WebId) -> Option<Place> {
+        if self.webs.affinities.of(id).is_empty() {
+            return None;
+        }
         let mut wishes = SmallVec::<[(Place, u64); 8]>::new();
         for affinity in self.webs.affinities.of(id) {
             let other = self.plan.bases[affinity.other as usize];

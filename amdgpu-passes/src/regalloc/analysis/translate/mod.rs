@@ -7,7 +7,6 @@ use super::program::{Access, Cell, NO_VALUE, Op, OpKind, Program, Site, UnitRun}
 use crate::Result;
 use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, VReg};
 use crate::regalloc::bank::{Bank, Concerns, Digest, Home, Homes};
-use crate::regalloc::places::Starts;
 use amdgpu_opcodes::op;
 use amdgpu_regs::ClassId;
 use std::ops::Range;
@@ -119,8 +118,8 @@ struct Translator<'a> {
     /// Whether the operation runs with more lanes than are logically there.
     strict: bool,
     facts: Option<Facts>,
-    /// Classes that have come up, each with its width in halves and where it may start.
-    classes: [Option<(ClassId, u16, Starts)>; CLASSES],
+    /// Classes that have come up, each with a register of it.
+    classes: [Option<(ClassId, UnitRun)>; CLASSES],
     /// How often the current node runs.
     weight: u32,
 }
@@ -291,14 +290,14 @@ impl Translator<'_> {
         let Some(class) = self.function.vregs[vreg].class else { return UNSEEN };
         let known = &mut self.classes[usize::from(class.0) % CLASSES];
         if known.is_none_or(|known| known.0 != class) {
-            let target = &self.function.target;
-            *known =
-                self.bank.starts(target, class).map(|starts| (class, target.class(class).halves(), starts));
+            let halves = self.function.target.class(class).halves();
+            let run = |starts| UnitRun { vreg, first: 0, len: self.bank.places_for(halves), halves, starts };
+            *known = self.bank.starts(&self.function.target, class).map(|starts| (class, run(starts)));
         }
-        let Some((_, halves, starts)) = *known else { return UNSEEN };
-        let (id, len) = (self.program.regs.len() as u32, self.bank.places_for(halves));
-        self.program.regs.push(UnitRun { vreg, first: self.program.units, len, halves, starts });
-        self.program.units = self.program.units.saturating_add(len.into());
+        let Some((_, like)) = known else { return UNSEEN };
+        let id = self.program.regs.len() as u32;
+        self.program.regs.push(UnitRun { vreg, first: self.program.units, ..*like });
+        self.program.units = self.program.units.saturating_add(like.len.into());
         self.reg_of[vreg.index()] = id;
         id
     }

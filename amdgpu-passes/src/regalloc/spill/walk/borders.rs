@@ -48,7 +48,7 @@ impl Walk<'_> {
                 self.marks[held.value as usize] = self.mark;
                 self.votes[held.value as usize].dirty |= held.dirty;
             }
-            for &value in live.live_out.of(link.node) {
+            for value in live.live_out(link.node) {
                 let held = self.is_marked(value);
                 let votes = &mut self.votes[value as usize];
                 (votes.defined, votes.held) =
@@ -163,7 +163,7 @@ impl Walk<'_> {
             }
         }
         self.mark_all(exit.iter().map(|held| held.value));
-        for &value in live.live_out.of(pred) {
+        for value in live.live_out(pred) {
             if !self.is_marked(value) && self.resident.get(value).is_some() {
                 self.spills.loads.push(Transfer {
                     value,
@@ -194,13 +194,8 @@ impl Walk<'_> {
         let next = self.problem.analysis.program.ops_of(node).end;
         let is_anchored =
             |value: &ValueId| live.values[*value as usize].anchored && self.rater().is_pinned(*value, next);
-        let anchored = live
-            .live_out
-            .of(node)
-            .iter()
-            .copied()
-            .take_while(|_| !self.problem.analysis.anchors.is_empty())
-            .filter(is_anchored);
+        let anchored =
+            live.live_out(node).take_while(|_| !self.problem.analysis.anchors.is_empty()).filter(is_anchored);
         let mut missing: Vec<ValueId> = anchored.collect();
         if targets().next().is_none() && missing.is_empty() {
             return;
@@ -230,7 +225,7 @@ impl Walk<'_> {
                     self.resident.set(Held { value, dirty: false }, last);
                 }
             }
-            self.mark_all(live.live_out.of(node).iter().copied());
+            self.mark_all(live.live_out(node));
             missing.extend(entry.iter().filter(|&&value| self.marks[value as usize] == self.mark));
             self.entries[target as usize] = entry;
         }
