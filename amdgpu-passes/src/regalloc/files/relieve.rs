@@ -8,6 +8,7 @@ use crate::regalloc::analysis::flow::{BlockOrder, Flow};
 use crate::regalloc::analysis::lists::Lists;
 use crate::regalloc::bank::{Bank, Home, Homes};
 use std::cmp::Reverse;
+use std::ops::Range;
 
 /// Moves groups out of a file while it overflows and the other has room, cheapest first.
 pub(super) fn relieve(
@@ -45,8 +46,7 @@ pub(super) fn relieve(
         }
     }
     let lives = Lists::group(groups.len(), &lives);
-    // How far each file is above its capacity at each moment.
-    let mut excesses = [(VGPR, capacity.vgprs), (AGPR, capacity.agprs)].map(|(file, limit)| {
+    let excesses = [(VGPR, capacity.vgprs), (AGPR, capacity.agprs)].map(|(file, limit)| {
         let mut excess = -(limit as i32);
         let step = |change: &i32| {
             excess += change;
@@ -56,41 +56,95 @@ pub(super) fn relieve(
     });
     let weights: Vec<u32> =
         (0..).zip(&flow.nodes).flat_map(|(id, node)| program.ops_of(id).map(|_| node.weight)).collect();
-    for (from, to) in [(AGPR, VGPR), (VGPR, AGPR)] {
-        let Ok([full, other]) = excesses.get_disjoint_mut([from, to]) else { continue };
+    let pressure = Pressure { lives, widths, weights, copies };
+    let mut best = Split { groups: groups.to_vec(), excesses };
+    pressure.shift(&mut best, AGPR, VGPR, 1);
+    pressure.shift(&mut best, VGPR, AGPR, 1);
+    if best.stranded() > 0 {
+        let mut dearer = best.clone();
+        pressure.shift(&mut dearer, VGPR, AGPR, MEMORY_COST);
+        best = std::cmp::min_by_key(best, dearer, Split::stranded);
+    }
+    groups.copy_from_slice(&best.groups);
+    Ok(())
+}
+
+/// How many copies a store to memory or a load is worth.
+const MEMORY_COST: u64 = 4;
+
+/// What the groups need, whichever file they are in.
+struct Pressure<'a> {
+    /// The stretches in which each of a group's dwords is live.
+    lives: Lists<(usize, usize)>,
+    widths: Vec<u16>,
+    /// How often each moment comes.
+    weights: Vec<u32>,
+    copies: &'a Lists<(u32, u64)>,
+}
+
+/// A file for each group.
+#[derive(Clone)]
+struct Split {
+    groups: Vec<Group>,
+    /// How far each file is above its capacity at each moment.
+    excesses: [Vec<i16>; 2],
+}
+
+impl Split {
+    fn peak(&self, file: usize) -> i16 {
+        self.excesses[file].iter().copied().max().unwrap_or(0)
+    }
+
+    /// How many dwords overflow the VGPRs and find no AGPR that is always free. They would go to memory.
+    fn stranded(&self) -> i16 {
+        self.peak(VGPR).min(self.peak(VGPR) + self.peak(AGPR))
+    }
+}
+
+impl Pressure<'_> {
+    /// Moves groups out of the file `from` while it overflows and `to` has room. A group stays if
+    /// it is cheaper to spill, at `spill_cost` copies for each store and load.
+    fn shift(&self, Split { groups, excesses }: &mut Split, from: usize, to: usize, spill_cost: u64) {
+        let Self { lives, widths, weights, copies } = self;
+        let Ok([full, other]) = excesses.get_disjoint_mut([from, to]) else { return };
+        let mut overflows_before = vec![0; full.len() + 1];
+        for (moment, &excess) in full.iter().enumerate() {
+            overflows_before[moment + 1] = overflows_before[moment] + u64::from(excess > 0);
+        }
         let mut candidates = Vec::new();
         for id in (0..groups.len()).filter(|&id| groups[id].file == from && !groups[id].settled) {
-            let overflows = |&(start, end): &(usize, usize)| {
-                full[start..end].iter().filter(|&&excess| excess > 0).count() as u64
-            };
+            let overflows = |&(start, end): &(usize, usize)| overflows_before[end] - overflows_before[start];
             let relief: u64 = lives.of(id as u32).iter().map(overflows).sum();
-            let price = cost(groups, copies, id, to).saturating_sub(cost(groups, copies, id, from));
+            let price = || cost(groups, copies, id, to).saturating_sub(cost(groups, copies, id, from));
             candidates.extend(
-                (price << 16)
-                    .checked_div(relief)
-                    .map(|rate| (rate, Reverse(widths[id]), Reverse(relief), id)),
+                (relief > 0).then(|| ((price() << 16) / relief, Reverse(widths[id]), Reverse(relief), id)),
             );
         }
         candidates.sort_unstable();
         for (.., id) in candidates {
             let lives = lives.of(id as u32);
-            let hottest = |&(start, end): &(usize, usize)| {
-                let moments = full[start..end].iter().zip(&weights[start..end]);
+            // The dwords of a tuple mostly live and die together.
+            let stretches =
+                || lives.chunk_by(|a, b| a == b).map(|same| (same[0].0..same[0].1, same.len() as i16));
+            let hottest = |(during, _): (Range<usize>, i16)| {
+                let moments = full[during.clone()].iter().zip(&weights[during]);
                 moments.map(|(&excess, &weight)| if excess > 0 { weight } else { 0 }).max()
             };
             // The alternative is to spill it where the file overflows: a copy out and a copy back.
-            let spill =
-                2 * u64::from(widths[id]) * u64::from(lives.iter().filter_map(hottest).max().unwrap_or(0));
+            let spill = 2
+                * spill_cost
+                * u64::from(widths[id])
+                * u64::from(stretches().filter_map(hottest).max().unwrap_or(0));
             if cost(groups, copies, id, to) >= cost(groups, copies, id, from) + spill || spill == 0 {
                 continue;
             }
-            let add = |profile: &mut [i16], step: i16| {
-                lives
-                    .iter()
-                    .for_each(|&(start, end)| profile[start..end].iter_mut().for_each(|sum| *sum += step))
+            let add = |profile: &mut [i16], sign: i16| {
+                stretches().for_each(|(during, dwords)| {
+                    profile[during].iter_mut().for_each(|sum| *sum += sign * dwords)
+                })
             };
             add(other, 1);
-            if lives.iter().any(|&(start, end)| other[start..end].iter().any(|&excess| excess > 0)) {
+            if stretches().any(|(during, _)| other[during].iter().any(|&excess| excess > 0)) {
                 add(other, -1);
             } else {
                 add(full, -1);
@@ -98,5 +152,4 @@ pub(super) fn relieve(
             }
         }
     }
-    Ok(())
 }
