@@ -106,19 +106,28 @@ pub fn results(operands: &[Operand], concerns: Concerns, mut visit: impl FnMut(&
 pub struct Homes {
     homes: Vec<Home>,
     digests: Vec<Digest>,
+    /// Whether some register of the input has 16 bits.
+    pub has_half_class: bool,
 }
 
 impl Homes {
     /// The homes that the classes imply. A class of both vector files starts in the VGPRs.
     pub fn by_class(function: &Function) -> Self {
-        let home = |data: &VRegData| match data.class.map(|class| function.target.class(class)) {
-            Some(class) if class.is_sgpr() => Home::Scalar,
-            Some(class) if class.has_vgprs() && data.whole_wave => Home::WholeWave,
-            Some(class) if class.has_vgprs() => Home::Vector,
-            Some(class) if class.has_agprs() => Home::Accumulator,
-            _ => Home::None,
+        let mut has_half_class = false;
+        let home = |data: &VRegData| {
+            // Classes come in no order, so a table is quicker than branches.
+            const BY_FILES: [Home; 8] = {
+                use Home::{Accumulator, None, Scalar, Vector};
+                [None, Accumulator, Vector, Vector, Scalar, Scalar, Scalar, Scalar]
+            };
+            let Some(class) = data.class.map(|class| function.target.class(class)) else { return Home::None };
+            has_half_class |= class.halves() == 1;
+            let files = [class.has_agprs(), class.has_vgprs(), class.is_sgpr()].map(usize::from);
+            let home = BY_FILES[files[0] | files[1] << 1 | files[2] << 2];
+            if data.whole_wave && home == Home::Vector { Home::WholeWave } else { home }
         };
-        Self { homes: function.vregs.values().map(home).collect(), digests: Vec::new() }
+        let homes = function.vregs.values().map(home).collect();
+        Self { homes, digests: Vec::new(), has_half_class }
     }
 
     /// The home of each register.

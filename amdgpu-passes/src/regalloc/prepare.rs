@@ -1,12 +1,12 @@
 //! Brings a function into the form that the banks expect, and learns what they need to know of it.
 
-use super::analysis::anchors::cross_lane_operands;
+use super::analysis::anchors::{cross_lane_operands, may_cross_lanes};
 use super::analysis::flow::BlockOrder;
 use super::analysis::masks::{MaskChange, mask_change};
 use super::bank::{Concerns, Digest, Home, Homes};
 use super::constants::is_constant_move;
 use super::definitions::Definitions;
-use super::edits::{EdgeCode, Edits};
+use super::edits::{EdgeCode, Edits, Turn};
 use crate::Result;
 use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, VReg};
 use amdgpu_opcodes::{Encoding, Flags, op};
@@ -55,77 +55,60 @@ pub fn prepare(
     order: &BlockOrder,
 ) -> Result<(Survey, Definitions)> {
     let mut survey = Survey::default();
-    let mut insts = Vec::new();
     let mut digests = vec![Digest::UNKNOWN; function.inst_count()];
     let mut definitions = Definitions::none(function);
+    let (mut edits, mut parts) = (Edits::default(), Vec::new());
     for &block in &order.blocks {
-        let old = std::mem::take(&mut function[block].insts);
+        let insts = std::mem::take(&mut function[block].insts);
         let mut strict = false;
-        insts.reserve(old.len());
-        for (position, &inst) in old.iter().enumerate() {
-            let opcode = function.opcode(inst);
-            if opcode.has(Flags::GENERIC)
-                || matches!(opcode, op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::EXTRACT_SUBREG)
-            {
-                return Err(
-                    function.error_at(inst, "this is code from before the register allocator's input")
-                );
+        for (position, &inst) in insts.iter().enumerate() {
+            if !strict && let Some(digest) = glance_at(function, homes, inst, &survey) {
+                digests[inst.index()] = digest;
+                definitions.add(function, block, inst, digest.concerns);
+                continue;
             }
-            let change = mask_change(function, inst);
-            strict =
-                change == Some(MaskChange::EnterStrict) || strict && change != Some(MaskChange::ExitStrict);
-            survey.has_debug_values |= opcode == op::DBG_VALUE;
-            if opcode == op::V_SET_INACTIVE_B32 {
-                // It reads the saved mask, whatever its flag says.
-                function
-                    .operands_mut(inst)
-                    .iter_mut()
-                    .skip(5)
-                    .filter_map(Operand::reg_mut)
-                    .for_each(|mask| mask.flags -= RegFlags::UNDEF);
-            }
-            let whole_wave = strict || opcode == op::V_SET_INACTIVE_B32;
-            let mut own = match glance_at(function, homes, inst, survey.halves).filter(|_| !whole_wave) {
-                Some(own) => own,
-                None => survey.look_at(function, homes, inst, whole_wave)?,
-            };
-            own.concerns.set(Concerns::MASK, change.is_some());
-            own.concerns.set(Concerns::GROUP, matches!(opcode, op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM));
+            let digest = survey.examine(function, homes, inst, &mut strict)?;
+            digests[inst.index()] = digest;
             if position > 0 && function[inst].flags.contains(InstFlags::BUNDLED) {
-                digests[old[position - 1].index()].concerns |= Concerns::GROUP;
+                digests[insts[position - 1].index()].concerns |= Concerns::GROUP;
             }
-            let is_real = opcode.is(Encoding::VALU
-                | Encoding::SALU
-                | Encoding::SMRD
-                | Encoding::DS
-                | Encoding::FLAT
-                | Encoding::MUBUF);
-            if !is_real || is_constant_move(function, inst) || cross_lane_operands(function, inst) != 0 {
-                own.concerns |= Concerns::UNUSUAL;
+            if function.opcode(inst) == op::COPY {
+                split_copy(function, inst, &mut parts);
+                digests.resize(function.inst_count(), digest);
             }
-            digests[inst.index()] = own;
-            let first = insts.len();
-            if opcode == op::COPY && split_copy(function, inst, &mut insts) {
-                digests.resize(
-                    function.inst_count(),
-                    Digest { concerns: own.concerns | Concerns::GROUP, ..own },
-                );
-                insts[first..].iter().for_each(|&part| definitions.add(function, block, part, own.concerns));
-            } else {
-                insts.push(inst);
-                definitions.add(function, block, inst, own.concerns);
+            for part in parts.drain(..) {
+                definitions.add(function, block, part, digest.concerns);
+                edits.insert(block, position as u32, Turn::Load, part);
             }
+            definitions.add(function, block, inst, digest.concerns);
         }
-        function[block].insts = std::mem::replace(&mut insts, old);
-        insts.clear();
+        function[block].insts = insts;
     }
+    edits.apply(function);
     homes.set_digests(digests);
     Ok((survey, definitions))
 }
 
+/// The encodings of instructions that are no pseudos, and need nothing but their operands in registers.
+const REAL: Encoding = Encoding::VALU
+    .union(Encoding::SALU)
+    .union(Encoding::SMRD)
+    .union(Encoding::DS)
+    .union(Encoding::FLAT)
+    .union(Encoding::MUBUF);
+
 /// The digest of an instruction that has nothing to add to the survey, as most have not.
 #[inline]
-fn glance_at(function: &Function, homes: &Homes, inst: Inst, has_halves: bool) -> Option<Digest> {
+fn glance_at(function: &Function, homes: &Homes, inst: Inst, survey: &Survey) -> Option<Digest> {
+    let opcode = function.opcode(inst);
+    if !opcode.is(REAL)
+        || may_cross_lanes(opcode)
+        || opcode == op::V_SET_INACTIVE_B32
+        || function[inst].flags.contains(InstFlags::BUNDLED)
+        || is_constant_move(function, inst)
+    {
+        return None;
+    }
     let mut digest = Digest::EMPTY;
     for (index, operand) in function.operands(inst).iter().enumerate() {
         let Operand::Reg(operand) = operand else {
@@ -135,14 +118,18 @@ fn glance_at(function: &Function, homes: &Homes, inst: Inst, has_halves: bool) -
             continue;
         };
         let AnyReg::Virt(vreg) = operand.reg else {
-            if operand.phys().is_some_and(is_allocatable) {
+            if operand
+                .phys()
+                .is_some_and(|reg| is_allocatable(reg) || operand.is_def() && reg.overlaps(Reg::EXEC))
+            {
                 return None;
             }
             continue;
         };
         let home = homes.of(vreg);
-        if !matches!(home, Home::Scalar | Home::Vector)
-            || !has_halves && home == Home::Vector && is_half(function, operand, vreg)
+        if !(matches!(home, Home::Scalar | Home::Vector)
+            || home == Home::Accumulator && survey.has_accumulators)
+            || !survey.halves && is_half(function, homes, operand, vreg) && home != Home::Scalar
         {
             return None;
         }
@@ -157,12 +144,46 @@ fn is_allocatable(reg: Reg) -> bool {
 }
 
 #[inline]
-fn is_half(function: &Function, operand: &RegOperand, vreg: VReg) -> bool {
+fn is_half(function: &Function, homes: &Homes, operand: &RegOperand, vreg: VReg) -> bool {
     let is_half = |class| function.target.class(class).halves() == 1;
-    operand.sub.halves() == 1 || operand.is_def() && function.vregs[vreg].class.is_some_and(is_half)
+    operand.sub.halves() == 1
+        || homes.has_half_class && operand.is_def() && function.vregs[vreg].class.is_some_and(is_half)
 }
 
 impl Survey {
+    /// Looks closely at `inst`, and follows whether the code is in a `strict` region.
+    #[inline(never)]
+    fn examine(
+        &mut self,
+        function: &mut Function,
+        homes: &mut Homes,
+        inst: Inst,
+        strict: &mut bool,
+    ) -> Result<Digest> {
+        let opcode = function.opcode(inst);
+        if opcode.has(Flags::GENERIC)
+            || matches!(opcode, op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG | op::EXTRACT_SUBREG)
+        {
+            return Err(function.error_at(inst, "this is code from before the register allocator's input"));
+        }
+        let change = mask_change(function, inst);
+        *strict =
+            change == Some(MaskChange::EnterStrict) || *strict && change != Some(MaskChange::ExitStrict);
+        self.has_debug_values |= opcode == op::DBG_VALUE;
+        if opcode == op::V_SET_INACTIVE_B32 {
+            // It reads the saved mask, whatever its flag says.
+            let masks = function.operands_mut(inst).iter_mut().skip(5).filter_map(Operand::reg_mut);
+            masks.for_each(|mask| mask.flags -= RegFlags::UNDEF);
+        }
+        let mut digest = self.look_at(function, homes, inst, *strict || opcode == op::V_SET_INACTIVE_B32)?;
+        digest.concerns.set(Concerns::MASK, change.is_some());
+        digest.concerns.set(Concerns::GROUP, matches!(opcode, op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM));
+        if !opcode.is(REAL) || is_constant_move(function, inst) || cross_lane_operands(function, inst) != 0 {
+            digest.concerns |= Concerns::UNUSUAL;
+        }
+        Ok(digest)
+    }
+
     fn look_at(
         &mut self,
         function: &mut Function,
@@ -192,7 +213,7 @@ impl Survey {
                         _ => {}
                     }
                     self.has_whole_wave |= homes.of(vreg) == Home::WholeWave;
-                    self.halves |= is_half(function, &reg, vreg);
+                    self.halves |= is_half(function, homes, &reg, vreg);
                 }
                 Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), flags, .. }) if is_allocatable(reg) => {
                     digest.concerns |= if reg.is_vector() {
@@ -239,18 +260,18 @@ pub fn dword_of(operand: RegOperand, dword: u16) -> RegOperand {
     }
 }
 
-/// Appends a copy for each dword of `inst`, if it is a plain wide copy. Then its dead and undefined
-/// dwords cost nothing, and each of the others can be spilled or left in place by itself.
-fn split_copy(function: &mut Function, inst: Inst, out: &mut Vec<Inst>) -> bool {
+/// Narrows a plain wide copy to one dword, and appends copies of the others that are to go before it. Then
+/// its dead and undefined dwords cost nothing, and each of the rest can be spilled or left in place by itself.
+fn split_copy(function: &mut Function, inst: Inst, out: &mut Vec<Inst>) {
     let &[Operand::Reg(to), Operand::Reg(from), ref rest @ ..] = function.operands(inst) else {
-        return false;
+        return;
     };
     let plain =
         rest.iter().all(|operand| operand.reg().is_some_and(|reg| !reg.is_def() && reg.phys().is_some()));
     let Some(width) =
         halves(function, to).filter(|&width| width > 2 && Some(width) == halves(function, from))
     else {
-        return false;
+        return;
     };
     // The pair of a lane mask stays whole, so that it can stay in VCC.
     let is_scalar = |operand: RegOperand| match operand.virt() {
@@ -265,20 +286,19 @@ fn split_copy(function: &mut Function, inst: Inst, out: &mut Vec<Inst>) -> bool 
         || function[inst].flags.contains(InstFlags::BUNDLED)
         || to.flags.contains(RegFlags::EARLY_CLOBBER)
     {
-        return false;
+        return;
     }
     let (dwords, same_register) = (width / 2, to.reg == from.reg);
     let downwards = same_register && to.sub.channel() > from.sub.channel();
     for step in 0..dwords {
         let dword = if downwards { dwords - 1 - step } else { step };
-        let part = function.clone_inst(inst);
+        let part = if step + 1 == dwords { inst } else { function.clone_inst(inst) };
         let mut to = dword_of(to, dword);
         if step > 0 || same_register {
             to.flags -= RegFlags::UNDEF;
         }
         function.operands_mut(part)[..2]
             .copy_from_slice(&[Operand::Reg(to), Operand::Reg(dword_of(from, dword))]);
-        out.push(part);
+        out.extend((part != inst).then_some(part));
     }
-    true
 }

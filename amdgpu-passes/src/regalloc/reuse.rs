@@ -24,7 +24,10 @@ pub fn copy_constants(function: &mut Function, homes: &Homes, order: &BlockOrder
     let mut is_known = vec![false; function.vregs.len()];
     for &block in &order.blocks {
         local.clear();
-        for position in 0..function[block].insts.len() {
+        let is_copy = |&inst: &Inst| {
+            homes.concerns(inst).contains(Concerns::UNUSUAL) && function.opcode(inst) == op::COPY
+        };
+        for position in 0..function[block].insts.iter().rposition(is_copy).map_or(0, |last| last + 1) {
             let inst = function[block].insts[position];
             if local.is_empty() && !homes.concerns(inst).contains(Concerns::UNUSUAL) {
                 continue;

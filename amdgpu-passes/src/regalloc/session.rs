@@ -276,7 +276,7 @@ impl Session<'_> {
             .zip(&assignment.accesses)
             .map(|(access, &base)| base.saturating_add(access.len.into()));
         let moved = assignment.shuffles.iter().flat_map(|shuffle| &shuffle.moves).map(|step| step.to + 1);
-        let end = accesses.chain(moved).filter(|&end| end <= bank.end).max().unwrap_or(0);
+        let end = accesses.chain(moved).fold(0, |most, end| most.max(if end <= bank.end { end } else { 0 }));
         Ok(Taken {
             peak: analysis.live.peak.div_ceil(bank.per_dword.into()) as u16,
             end: end.div_ceil(bank.per_dword),

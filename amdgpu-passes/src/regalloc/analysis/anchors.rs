@@ -8,7 +8,7 @@ use super::liveness::Liveness;
 use super::program::{OpId, Program, ValueId};
 use crate::ir::{Function, Inst, Operand};
 use crate::query::named_operand;
-use amdgpu_opcodes::{Encoding, Flags, OpName, op};
+use amdgpu_opcodes::{Encoding, Flags, OpName, Opcode, op};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -23,13 +23,24 @@ pub struct Anchor {
 /// How DPP8 spells a clear `fi` bit.
 const DPP8_WITHOUT_FI: i64 = 0xe9;
 
+const CROSS_LANE: Encoding = Encoding::DPP
+    .union(Encoding::MAI)
+    .union(Encoding::WQM)
+    .union(Encoding::WMMA)
+    .union(Encoding::SWMMAC)
+    .union(Encoding::VINTERP);
+
+/// Whether some instruction with `opcode` has [`cross_lane_operands`].
+#[inline]
+pub fn may_cross_lanes(opcode: Opcode) -> bool {
+    opcode.is(CROSS_LANE) || opcode.has(Flags::CONVERGENT)
+}
+
 /// A bit for each operand that `inst` reads in lanes other than those that are active.
 #[inline]
 pub fn cross_lane_operands(function: &Function, inst: Inst) -> u64 {
     let opcode = function.opcode(inst);
-    let special =
-        Encoding::DPP | Encoding::MAI | Encoding::WQM | Encoding::WMMA | Encoding::SWMMAC | Encoding::VINTERP;
-    if !opcode.is(special) && !opcode.has(Flags::CONVERGENT) {
+    if !may_cross_lanes(opcode) {
         return 0;
     }
     // Without this bit, the hardware gives a lane its old value, or 0, in place of an inactive lane's.
@@ -44,7 +55,7 @@ pub fn cross_lane_operands(function: &Function, inst: Inst) -> u64 {
     } else if opcode.is(Encoding::WQM) {
         opcode.is(Encoding::MIMG | Encoding::VIMAGE | Encoding::VSAMPLE)
     } else {
-        opcode.is(special)
+        opcode.is(CROSS_LANE)
             || matches!(opcode, op::V_READLANE_B32 | op::V_WRITELANE_B32 | op::DS_BPERMUTE_FI_B32)
             || opcode.name().starts_with("V_PERMLANE")
     };

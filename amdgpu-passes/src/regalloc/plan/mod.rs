@@ -118,7 +118,10 @@ impl<'a> Packer<'a> {
         if self.plan.bases[id as usize] != NOWHERE {
             return true;
         }
-        let base = self.shared_base(id).or_else(|| self.lowest_base(id));
+        let first_page = self.free(&self.webs.webs[id as usize], 0);
+        let free =
+            |page: usize| if page == 0 { first_page } else { self.free(&self.webs.webs[id as usize], page) };
+        let base = self.shared_base(id, free).or_else(|| self.lowest_base(id, free));
         base.inspect(|&base| self.book(id, base)).is_some()
     }
 
@@ -230,7 +233,7 @@ impl<'a> Packer<'a> {
     }
 
     /// The free base that saves the most copies to webs that have a place.
-    fn shared_base(&self, id: WebId) -> Option<Place> {
+    fn shared_base(&self, id: WebId, free: impl Fn(usize) -> Page) -> Option<Place> {
         if self.webs.affinities.of(id).is_empty() {
             return None;
         }
@@ -250,17 +253,17 @@ impl<'a> Packer<'a> {
         wishes.into_iter().map(|(base, _)| base).find(|&base| {
             let page = usize::from(base) / PAGE;
             if known.0 != page && page < self.room.pages {
-                known = (page, self.free(&self.webs.webs[id as usize], page));
+                known = (page, free(page));
             }
             known.0 == page && known.1.has(base.into())
         })
     }
 
-    fn lowest_base(&self, id: WebId) -> Option<Place> {
+    fn lowest_base(&self, id: WebId, free: impl Fn(usize) -> Page) -> Option<Place> {
         let web = &self.webs.webs[id as usize];
         let mut dear = None;
         for page in 0..self.room.pages {
-            let mut free = self.free(web, page);
+            let mut free = free(page);
             if let Some(vcc) = self.bank.vcc {
                 free.remove(vcc.into());
             }
@@ -271,7 +274,9 @@ impl<'a> Packer<'a> {
                         .runs(web.width.into()),
                 );
             }
-            let cheap = free & self.room.cheap.0[page].runs(web.width.into());
+            let is_all_cheap = self.room.cheap.0[page] == self.room.open.0[page];
+            let cheap =
+                if is_all_cheap { free } else { free & self.room.cheap.0[page].runs(web.width.into()) };
             let lowest = |set: Page| {
                 Some(
                     (page * PAGE

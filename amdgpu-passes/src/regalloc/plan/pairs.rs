@@ -53,8 +53,9 @@ impl Pairs {
         if bank.home != Home::Vector || !function.target.has(Feature::VOPD) || !function.target.is_wave32() {
             return Self::default();
         }
-        let mut rivals = Vec::new();
-        let (mut sites, mut forms) = (&program.sites[..], FxHashMap::default());
+        let mut rivals = Vec::with_capacity(program.len());
+        let (mut sites, mut forms) =
+            (&program.sites[..], FxHashMap::with_capacity_and_hasher(64, Default::default()));
         let mut waiting: Vec<Half> = Vec::new();
         for (id, node) in (0..).zip(&flow.nodes) {
             waiting.clear();
@@ -146,8 +147,8 @@ impl Pairs {
 
 /// Where the operands of an opcode that could be half of a pair are.
 struct Form {
-    sources: [Option<usize>; 2],
-    modifiers: SmallVec<[usize; 4]>,
+    sources: [Option<u16>; 2],
+    modifiers: SmallVec<[u8; 4]>,
     can_lead: bool,
 }
 
@@ -156,14 +157,17 @@ impl Form {
         let short = if opcode == op::COPY { op::V_MOV_B32_e32 } else { opcode.e32().unwrap_or(opcode) };
         let modifiers = [OpName::src0_modifiers, OpName::src1_modifiers, OpName::clamp, OpName::omod];
         short.can_be_vopd_y(target).then(|| Self {
-            sources: [OpName::src0, OpName::src1].map(|name| opcode.operand_index(name)),
-            modifiers: modifiers.into_iter().filter_map(|name| opcode.operand_index(name)).collect(),
+            sources: [OpName::src0, OpName::src1].map(|name| Some(opcode.operand_index(name)? as u16)),
+            modifiers: modifiers
+                .into_iter()
+                .filter_map(|name| Some(opcode.operand_index(name)? as u8))
+                .collect(),
             can_lead: short.can_be_vopd_x(target),
         })
     }
 
     fn is_modified(&self, operands: &[Operand]) -> bool {
-        self.modifiers.iter().any(|&index| !matches!(operands.get(index), Some(Operand::Imm(0))))
+        self.modifiers.iter().any(|&index| !matches!(operands.get(usize::from(index)), Some(Operand::Imm(0))))
     }
 
     /// The result and the two sources of the instruction that has `sites`.
@@ -172,7 +176,7 @@ impl Form {
         for site in sites.iter().filter(|site| site.skip == 0) {
             let cell = program.cells[program.accesses[site.access as usize].first_cell as usize];
             let roles = [Some(0), self.sources[0], self.sources[1]];
-            if let Some(role) = roles.iter().position(|&index| index == Some(site.operand.into())) {
+            if let Some(role) = roles.iter().position(|&index| index == Some(site.operand)) {
                 values[role] = (!cell.is_hole()).then(|| cell.value());
             }
         }

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, VReg};
 use crate::regalloc::bank::{Bank, Concerns, Digest, Home, Homes};
 use amdgpu_opcodes::op;
-use amdgpu_regs::ClassId;
+use amdgpu_regs::{ClassId, SubReg};
 use std::ops::Range;
 
 #[inline(never)]
@@ -56,6 +56,9 @@ pub fn translate(function: &Function, homes: &Homes, bank: &Bank, flow: &Flow) -
 /// In place of an index in `Program::regs`: a register of another bank, and one that has not come up yet.
 const FOREIGN: u32 = u32::MAX;
 const UNSEEN: u32 = u32::MAX - 1;
+
+const READ: RegFlags = RegFlags::empty();
+const WRITE: RegFlags = RegFlags::DEF;
 
 /// How many classes are remembered.
 const CLASSES: usize = 32;
@@ -215,20 +218,22 @@ impl Translator<'_> {
                 }
                 id = self.add_register(*vreg);
             }
-            let Some((access, mut site)) = self.locate(inst, index, id, reg) else {
-                return self.take_back(&op, first_site);
-            };
-            let twin = match seen >> (id % 64) & 1 != 0 || reg.tied_def.is_some() {
-                true => self.share_access(&op, access, *reg),
-                false => Twin::None,
-            };
+            let is_new = seen >> (id % 64) & 1 == 0 && reg.tied_def.is_none();
             seen |= 1 << (id % 64);
-            site.access = match twin {
-                Twin::None => self.push_access(&mut op, access),
-                Twin::Shared(twin) => twin,
-                Twin::Clash => return self.take_back(&op, first_site),
+            // With constants in place of the operand's own fields, the commonest cases compile to a few stores.
+            let like = |flags: RegFlags, sub: SubReg| RegOperand { flags, sub, tied_def: None, reg: reg.reg };
+            let (op, role) = (&mut op, reg.flags & (RegFlags::DEF | RegFlags::UNDEF | RegFlags::DEBUG));
+            let is_added = match reg.sub.is_whole() {
+                true if is_new && role == READ => self.add_operand(op, index, id, &like(READ, SubReg::WHOLE)),
+                true if is_new && role == WRITE => {
+                    self.add_operand(op, index, id, &like(WRITE, SubReg::WHOLE))
+                }
+                false if is_new && role == READ => self.add_operand(op, index, id, &like(READ, reg.sub)),
+                _ => self.add_any_operand(op, index, id, reg),
             };
-            self.program.sites.push(site);
+            if !is_added {
+                return self.take_back(op, first_site);
+            }
         }
         if seen != 0 {
             self.program.ops.push(op);
@@ -236,26 +241,38 @@ impl Translator<'_> {
         true
     }
 
-    /// Lets a tied input of `op`, or one that is read twice, share the access of its twin.
+    /// Adds an operand that overlaps no other of `op`, unless it is faulty.
+    #[inline(always)]
+    fn add_operand(&mut self, op: &mut Op, index: usize, id: u32, reg: &RegOperand) -> bool {
+        let Some((access, site)) = self.locate(op.inst, index, id, reg) else { return false };
+        let access = self.push_access(op, access);
+        self.program.sites.push(Site { access, ..site });
+        true
+    }
+
+    /// Likewise, but a tied input, or one that is read twice, may share the access of its twin.
     #[inline(never)]
-    fn share_access(&mut self, op: &Op, access: Access, reg: RegOperand) -> Twin {
+    fn add_any_operand(&mut self, op: &mut Op, index: usize, id: u32, reg: &RegOperand) -> bool {
+        let Some((access, site)) = self.locate(op.inst, index, id, reg) else { return false };
         let earlier = &mut self.program.accesses[op.first_access as usize..];
         let clashes = |other: &Access| {
             overlap(other, &access)
                 && (other.writes == access.writes || other.reads || reg.tied_def.is_some())
         };
-        match earlier.iter().position(clashes) {
-            None if reg.tied_def.is_none() => Twin::None,
-            Some(twin) if is_twin(earlier, twin, &access, reg) => {
+        let access = match earlier.iter().position(clashes) {
+            None if reg.tied_def.is_none() => self.push_access(op, access),
+            Some(twin) if is_twin(earlier, twin, &access, *reg) => {
                 let shared = &mut earlier[twin];
                 shared.reads |= access.reads;
                 for (unit, cell) in (shared.unit..).zip(&mut self.program.cells[shared.cells()]) {
                     *cell = Cell::new(shared, unit, shared.reads, shared.writes);
                 }
-                Twin::Shared(op.first_access + twin as u32)
+                op.first_access + twin as u32
             }
-            _ => Twin::Clash,
-        }
+            _ => return false,
+        };
+        self.program.sites.push(Site { access, ..site });
+        true
     }
 
     #[cold]
@@ -336,12 +353,4 @@ impl Translator<'_> {
             Site { inst, access: 0, operand: index as u16, skip: skip as u8, halves: halves as u8 },
         ))
     }
-}
-
-/// How an operand stands to the earlier ones of its instruction.
-enum Twin {
-    None,
-    /// It has this access in common with one.
-    Shared(u32),
-    Clash,
 }
