@@ -2,7 +2,8 @@
 
 use super::analysis::Analysis;
 use super::assign::{Problem, assign};
-use super::bank::{Bank, Home};
+use super::bank::{Bank, Home, Room};
+use super::definitions::dwords_of;
 use super::edits::{Edits, Turn};
 use super::notes::{Note, Notes, What};
 use super::plan::webs::Webs;
@@ -11,7 +12,7 @@ use super::prepare::Survey;
 use super::rewrite::rewrite;
 use super::session::Session;
 use crate::Result;
-use crate::ir::{Block, Function, Operand};
+use crate::ir::{Block, Function, Operand, RegOperand};
 use crate::report::Cause;
 use amdgpu_opcodes::op;
 use amdgpu_regs::{File, Reg, RegSet};
@@ -23,11 +24,23 @@ pub fn allocate_values(session: &mut Session<'_>, survey: &Survey, usable: &RegS
     let bank = Bank::new(Home::WholeWave, &(*usable - survey.named), survey.halves);
     let room = session.room(&bank, usable.end(File::Vgpr));
     let mut analysis = session.analyse(&bank)?;
+    let peak = analysis.live.peak.div_ceil(bank.per_dword.into()) as usize;
+    let from_top = is_crowded(session, survey, usable, peak);
     let Session { function, wishes, notes, .. } = session;
     let webs = Webs::new(&analysis, &wishes.for_bank(function, &bank, &analysis), true);
     let comfort = Comfort::default();
     let pack = |analysis: &Analysis| {
-        plan(&Problem::plain(analysis, &webs, &bank, &room, &comfort), Some(Order::Width))
+        let pack_in =
+            |room: &Room| plan(&Problem::plain(analysis, &webs, &bank, room, &comfort), Some(Order::Width));
+        let top = |count: usize| {
+            let highest =
+                bank.usable.iter_file(File::Vgpr).skip(usize::from(bank.usable.count(File::Vgpr)) - count);
+            let open = bank.places(&highest.collect());
+            Room { cheap: open.clone(), capacity: open.count(), open, ..room }
+        };
+        let counts = (peak..bank.usable.count(File::Vgpr).into()).take_while(|_| from_top);
+        let mut tries = counts.map(|count| pack_in(&top(count)));
+        tries.find(|packed| packed.misfits.is_empty()).unwrap_or_else(|| pack_in(&room))
     };
     let mut packed = pack(&analysis);
     // With too few registers that calls preserve, the values are saved round the calls.
@@ -81,6 +94,30 @@ pub fn allocate_values(session: &mut Session<'_>, survey: &Survey, usable: &RegS
     Ok(taken)
 }
 
+/// Whether taking `count` low VGPRs, between those that the code names, might leave the operands of some
+/// instruction no unbroken row. Then they come from the top of the file.
+fn is_crowded(
+    Session { function, homes, .. }: &Session<'_>,
+    survey: &Survey,
+    usable: &RegSet,
+    count: usize,
+) -> bool {
+    /// No instruction has more dwords of operands.
+    const WIDEST: usize = 128;
+    /// Lanes, and stand-ins for anchored values, are taken later.
+    const TAKEN_LATER: usize = 6;
+    let above_named = *usable - RegSet::new().with_range(File::Vgpr, 0..survey.named.end(File::Vgpr));
+    let row = usize::from(above_named.count(File::Vgpr)).saturating_sub(count + TAKEN_LATER);
+    let dwords = |operand: RegOperand| {
+        let vreg = operand.virt().filter(|&vreg| homes.of(vreg) == Home::Vector)?;
+        Some(dwords_of(function, operand, vreg).len().next_multiple_of(2))
+    };
+    row < WIDEST
+        && function
+            .all_insts()
+            .any(|inst| function.reg_operands(inst).filter_map(dwords).sum::<usize>() >= row)
+}
+
 /// Saves all lanes of `reg` before the call at `position` in `block`, and restores them after it.
 fn save_round_call(
     function: &mut Function,
@@ -106,13 +143,21 @@ fn save_round_call(
 /// Up to `count` VGPRs from `usable` to hold the lanes of spilled SGPRs through the whole function.
 /// Those that calls preserve come first; any others are saved round the calls.
 pub fn lane_registers(session: &mut Session<'_>, count: usize, survey: &Survey, usable: &RegSet) -> Vec<Reg> {
+    let from_top = is_crowded(session, survey, usable, count);
     let Session { function, notes, callee_saved, .. } = session;
     let free = (*usable - survey.named).only(File::Vgpr);
     let (kept, lost) = (free - survey.clobbered, free & survey.clobbered);
     let (cheap, dear) = (kept - *callee_saved, kept & *callee_saved);
     let can_save = function.info.sgpr_for_exec_copy.is_some();
-    let vgprs: Vec<Reg> =
-        cheap.iter().chain(dear.iter()).chain(lost.iter().filter(|_| can_save)).take(count).collect();
+    let in_order = |set: RegSet| {
+        let mut regs: Vec<Reg> = set.iter().collect();
+        if from_top {
+            regs.reverse();
+        }
+        regs
+    };
+    let choices = [cheap, dear].into_iter().chain(can_save.then_some(lost));
+    let vgprs: Vec<Reg> = choices.flat_map(in_order).take(count).collect();
     let lost = lost & vgprs.iter().copied().collect::<RegSet>();
     let mut edits = Edits::default();
     for block in function.layout.clone().into_iter().filter(|_| !lost.is_empty()) {

@@ -261,3 +261,22 @@ fn the_trace_blames_each_spill_on_a_point_that_overflows() {
     }
     assert_eq!(trace.overhead.bound.vgprs, 10);
 }
+
+#[test]
+fn whole_wave_registers_leave_wide_operands_an_unbroken_row() {
+    // The lowest register that the code doesn't name is v2. Taking it would leave no room for two tuples.
+    let body = kernel(
+        "$vgpr3 = COPY %0
+        DS_WRITE_B32_gfx9 %0, $vgpr3, 0, 0
+        $vgpr1 = COPY %0
+        DS_WRITE_B32_gfx9 %0, $vgpr1, 0, 0
+        %2:sreg_64 = ENTER_STRICT_WWM -1, implicit-def $exec, implicit-def $scc, implicit $exec
+        %3:vgpr_32 = V_MOV_B32_e32 %1, implicit $exec
+        $exec = EXIT_STRICT_WWM %2
+        %4:vreg_128 = DS_READ_B128_gfx9 %3, 0, 0
+        early-clobber %5:vreg_128 = V_MQSAD_U32_U8_e64 %4.sub0_sub1, %4.sub0, %4, 0, implicit $exec
+        DS_WRITE_B128_gfx9 %5.sub0, %5, 0, 0",
+    );
+    let (text, _) = allocate("gfx900", &body, with_vgprs(9));
+    assert!(text.contains("$vgpr8 = V_MOV_B32_e32"), "{text}");
+}
