@@ -43,7 +43,7 @@ impl Home {
 bitflags::bitflags! {
     /// What an instruction has to do with.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub struct Concerns: u8 {
+    pub struct Concerns: u16 {
         const SCALARS = 1;
         const VECTORS = 1 << 1;
         /// It changes EXEC.
@@ -57,6 +57,8 @@ bitflags::bitflags! {
         const UNUSUAL = 1 << 6;
         /// It may be the first of several that take no code between them.
         const GROUP = 1 << 7;
+        /// It is unusual in more ways than being a copy or the move of a constant.
+        const INTRICATE = 1 << 8;
     }
 }
 
@@ -78,7 +80,7 @@ impl Digest {
     pub fn add(&mut self, index: usize, operand: &RegOperand, home: Home) {
         let is_late_result = operand.is_def() && index >= USUAL_RESULTS;
         if is_late_result || index >= u16::BITS as usize || operand.flags.contains(RegFlags::EARLY_CLOBBER) {
-            self.concerns |= Concerns::UNUSUAL;
+            self.concerns |= Concerns::UNUSUAL | Concerns::INTRICATE;
         }
         self.concerns |= home.concerns();
         self.operands[usize::from(home != Home::Scalar)] |= 1u16.wrapping_shl(index as u32);

@@ -178,8 +178,10 @@ impl Survey {
         let mut digest = self.look_at(function, homes, inst, *strict || opcode == op::V_SET_INACTIVE_B32)?;
         digest.concerns.set(Concerns::MASK, change.is_some());
         digest.concerns.set(Concerns::GROUP, matches!(opcode, op::ENTER_STRICT_WWM | op::ENTER_STRICT_WQM));
-        if !opcode.is(REAL) || is_constant_move(function, inst) || cross_lane_operands(function, inst) != 0 {
+        if opcode == op::COPY || is_constant_move(function, inst) {
             digest.concerns |= Concerns::UNUSUAL;
+        } else if !opcode.is(REAL) || cross_lane_operands(function, inst) != 0 {
+            digest.concerns |= Concerns::UNUSUAL | Concerns::INTRICATE;
         }
         Ok(digest)
     }
@@ -232,7 +234,8 @@ impl Survey {
                 mask @ (Operand::Mask(_) | Operand::CustomMask(_))
                     if !function.opcode(inst).is_terminator() =>
                 {
-                    digest.concerns |= Concerns::SCALARS | Concerns::VECTORS | Concerns::UNUSUAL;
+                    digest.concerns |=
+                        Concerns::SCALARS | Concerns::VECTORS | Concerns::UNUSUAL | Concerns::INTRICATE;
                     self.clobbered |= !function.preserved_by(mask).unwrap_or_default();
                 }
                 _ => {}

@@ -184,8 +184,9 @@ impl Session<'_> {
             Home::Scalar => SCALAR_REST,
             _ => VECTOR_REST,
         };
-        let plans_rest = rest > 0 && analysis.live.peak + room.capacity / TIGHT < room.capacity;
-        let comfort = Comfort { pairs: Pairs::new(self.function, bank, analysis), rest, plans_rest };
+        let pairs = Pairs::new(self.function, bank, analysis);
+        let has_spare = analysis.live.peak + room.capacity / TIGHT < room.capacity;
+        let comfort = Comfort { plans_rest: rest > 0 && has_spare && pairs.is_empty(), pairs, rest };
         let mut best = attempt(false, Order::Area, &comfort, u64::MAX);
         for (plans_all, order) in SEARCH {
             let is_good = |best: &Assignment| {

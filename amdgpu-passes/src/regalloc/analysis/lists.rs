@@ -1,4 +1,4 @@
-//! Many short lists in two flat arrays.
+//! Collections of small numbers, in flat arrays.
 
 /// A list of `T` for each key from 0 up.
 #[derive(Clone, Debug, Default)]
@@ -121,5 +121,36 @@ impl Groups {
                 leader = other.min(leader);
             }
         }
+    }
+}
+
+/// A set of numbers that gives up its highest first. It is quick while they are close together.
+pub struct Worklist {
+    words: Vec<u64>,
+    /// No word above this one has a bit.
+    top: usize,
+    count: u32,
+}
+
+impl Worklist {
+    pub fn new(end: usize) -> Self {
+        Self { words: vec![0; end.div_ceil(64)], top: 0, count: 0 }
+    }
+
+    #[inline]
+    pub fn push(&mut self, number: u32) {
+        let (index, bit) = (number as usize / 64, 1 << (number % 64));
+        self.top = if self.count == 0 { index } else { self.top.max(index) };
+        self.count += u32::from(self.words[index] & bit == 0);
+        self.words[index] |= bit;
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<u32> {
+        self.count = self.count.checked_sub(1)?;
+        self.top = self.words[..=self.top].iter().rposition(|&word| word != 0)?;
+        let bit = self.words[self.top].ilog2();
+        self.words[self.top] ^= 1 << bit;
+        Some(64 * self.top as u32 + bit)
     }
 }

@@ -23,8 +23,6 @@ pub struct Value {
     open_until: OpId,
     /// Where its accesses allow it to be.
     pub starts: Starts,
-    /// The places of the widest of them.
-    widest: u8,
     /// How many definitions it has, up to 255.
     pub defs: u8,
     /// Whether it is live on an edge.
@@ -92,7 +90,6 @@ impl Liveness {
             life: Stretch { start: NONE, end: NONE, next: NONE },
             open_until: 0,
             starts: Starts::ANYWHERE,
-            widest: 0,
             defs: 0,
             global: false,
             in_tuple: false,
@@ -151,19 +148,16 @@ impl Liveness {
 
 /// Tells each value its register, and what its accesses demand of its place.
 fn note_accesses(program: &Program, values: &mut [Value]) {
-    let has_vcc = !program.special_units.is_empty();
     // Reading one place demands nothing that writing it has not, except that VCC can't be taken apart.
-    for access in program.accesses.iter().filter(|access| access.writes || access.len > 1 || has_vcc) {
+    let has_vcc = !program.special_units.is_empty();
+    let tells = |access: &&Access| access.writes || access.len > 1 || has_vcc && !access.starts.vcc;
+    for access in program.accesses.iter().filter(tells) {
         for (offset, cell) in (0..).zip(program.cells_of(access)) {
             let Some(value) = values.get_mut(cell.value() as usize) else { continue };
-            let (starts, vcc) = (access.starts.shifted(offset), value.starts.vcc & access.starts.vcc);
-            if access.len > value.widest {
-                (value.reg, value.starts, value.widest) = (access.reg, starts, access.len);
-                value.in_tuple = access.len > program.per_dword;
-            } else if access.len == value.widest {
-                value.starts = value.starts.and(starts);
-            }
-            value.starts.vcc = vcc;
+            let is_first = std::mem::replace(&mut value.reg, access.reg) == Access::FIXED;
+            let starts = access.starts.shifted(offset);
+            value.starts = if is_first { starts } else { value.starts.and(starts) };
+            value.in_tuple |= access.len > program.per_dword;
         }
     }
 }

@@ -1,9 +1,8 @@
 //! The nodes that units are live into and out of, found for 64 units at a time.
 
 use super::flow::{Flow, NodeId};
-use super::lists::Lists;
+use super::lists::{Lists, Worklist};
 use super::program::ValueId;
-use std::collections::BinaryHeap;
 
 /// How many units share a walk.
 pub const BATCH: usize = 64;
@@ -19,7 +18,6 @@ struct Bits {
     /// Wanted, and defined on some path to the entry.
     reached: u64,
     is_touched: bool,
-    is_queued: bool,
 }
 
 impl Bits {
@@ -32,7 +30,7 @@ impl Bits {
 pub struct Spans {
     bits: Vec<Bits>,
     touched: Vec<NodeId>,
-    queue: BinaryHeap<NodeId>,
+    queue: Worklist,
     found: Vec<(NodeId, Crossing)>,
     batches: u32,
 }
@@ -82,7 +80,7 @@ impl Crossings {
 impl Spans {
     pub fn new(nodes: usize) -> Self {
         let (touched, found) = (Vec::with_capacity(nodes), Vec::with_capacity(2 * nodes));
-        Self { bits: vec![Bits::default(); nodes], touched, queue: BinaryHeap::new(), found, batches: 0 }
+        Self { bits: vec![Bits::default(); nodes], touched, queue: Worklist::new(nodes), found, batches: 0 }
     }
 
     #[inline]
@@ -92,14 +90,6 @@ impl Spans {
             self.touched.push(node);
         }
         bits
-    }
-
-    /// Queues `node`. The highest `rank` comes first.
-    #[inline]
-    fn enqueue(&mut self, node: NodeId, rank: u32) {
-        if !std::mem::replace(&mut self.bits[node as usize].is_queued, true) {
-            self.queue.push(rank);
-        }
     }
 
     /// Says that `node` writes the unit `bit`, and whether it leaves it with a value.
@@ -115,7 +105,7 @@ impl Spans {
     pub fn want(&mut self, node: NodeId, wanted: u64) {
         if wanted & !self.bits[node as usize].wanted[0] != 0 {
             self.touch(node).wanted[0] |= wanted;
-            self.enqueue(node, node);
+            self.queue.push(node);
         }
     }
 
@@ -123,7 +113,6 @@ impl Spans {
     pub fn walk(&mut self, flow: &Flow, arguments: u64) {
         let mut doubtful = 0;
         while let Some(node) = self.queue.pop() {
-            self.bits[node as usize].is_queued = false;
             let wanted = self.bits[node as usize].wanted[0];
             for link in flow.preds.of(node) {
                 let pred = self.touch(link.node);
@@ -135,26 +124,25 @@ impl Spans {
         }
         doubtful |= self.bits[0].wanted[0] & !arguments;
         // Most units have a value on every path. The others are followed forwards from their definitions.
-        for index in 0..self.touched.len() {
-            let node = self.touched[index];
+        let last = self.bits.len() as NodeId - 1;
+        for &node in &self.touched {
             let bits = &mut self.bits[node as usize];
             bits.reached = bits.wanted[0] & !doubtful;
             if bits.defined & bits.wanted[1] & doubtful != 0 {
-                self.enqueue(node, !node);
+                self.queue.push(last - node);
             }
         }
         self.bits[0].reached |= self.bits[0].wanted[0] & arguments;
         if self.bits[0].reached & doubtful != 0 {
-            self.enqueue(0, !0);
+            self.queue.push(last);
         }
-        while let Some(node) = self.queue.pop().map(|rank| !rank) {
-            self.bits[node as usize].is_queued = false;
+        while let Some(node) = self.queue.pop().map(|from_end| last - from_end) {
             let leaving = self.bits[node as usize].leaving();
             for link in flow.succs.of(node) {
                 let succ = &mut self.bits[link.node as usize];
                 if leaving & succ.wanted[0] & !succ.reached != 0 {
                     succ.reached |= leaving & succ.wanted[0];
-                    self.enqueue(link.node, !link.node);
+                    self.queue.push(last - link.node);
                 }
             }
         }

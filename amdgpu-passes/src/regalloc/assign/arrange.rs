@@ -216,6 +216,8 @@ impl Scan<'_> {
 
     fn claim(&mut self, layout: &mut Layout, access: &Access, base: Place) -> Option<()> {
         let cells = self.problem.analysis.program.cells_of(access);
+        // A value that can't move may force its tuple to start below the file.
+        base.checked_add(access.len.into())?;
         for cell in cells.iter().filter(|cell| cell.is_read()) {
             self.lift(layout, cell.value());
             layout.homeless.retain(|&value| value != cell.value());

@@ -22,7 +22,7 @@ use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::ops::Range;
 use timeline::Timeline;
-use webs::{Web, WebId, Webs};
+use webs::{Run, Web, WebId, Webs};
 
 /// What to spend spare registers on. The default is nothing, which packs tightest.
 #[derive(Debug, Default)]
@@ -30,7 +30,7 @@ pub struct Comfort {
     pub pairs: Pairs,
     /// For how many operations a place that has come free is best left alone.
     pub rest: OpId,
-    /// Whether the plan heeds that too. The scan always can, since it takes only what the plan has left.
+    /// Whether the plan heeds that too, which it can't beside `pairs`. The scan always can, since it takes only what the plan has left.
     pub plans_rest: bool,
 }
 
@@ -118,10 +118,12 @@ impl<'a> Packer<'a> {
         if self.plan.bases[id as usize] != NOWHERE {
             return true;
         }
-        let first_page = self.free(&self.webs.webs[id as usize], 0);
-        let free =
-            |page: usize| if page == 0 { first_page } else { self.free(&self.webs.webs[id as usize], page) };
-        let base = self.shared_base(id, free).or_else(|| self.lowest_base(id, free));
+        let base = self.rested_base(id).or_else(|| {
+            let web = &self.webs.webs[id as usize];
+            let first_page = self.free(web, 0);
+            let free = |page: usize| if page == 0 { first_page } else { self.free(web, page) };
+            self.shared_base(id, free).or_else(|| self.lowest_base(id, free))
+        });
         base.inspect(|&base| self.book(id, base)).is_some()
     }
 
@@ -144,7 +146,10 @@ impl<'a> Packer<'a> {
             let mut from = if legs.is_empty() { start } else { start - 1 };
             let base_until = |from: OpId, end: OpId| {
                 (0..self.room.pages).find_map(|page| {
-                    Some((page * PAGE + self.free_during(web, page, from..end).first()?) as Place)
+                    Some(
+                        (page * PAGE + self.free_while(web, page, |run| run.within(&(from..end))).first()?)
+                            as Place,
+                    )
                 })
             };
             if base_until(from, start + 1).is_none() {
@@ -216,20 +221,38 @@ impl<'a> Packer<'a> {
 
     /// The bases on `page` at which `web` meets no booking.
     fn free(&self, web: &Web, page: usize) -> Page {
-        self.free_during(web, page, 0..OpId::MAX)
+        self.free_while(web, page, |run| run.during.clone())
     }
 
-    fn free_during(&self, web: &Web, page: usize, during: Range<OpId>) -> Page {
+    /// Those of them that are not in use just before or after either.
+    fn rested(&self, web: &Web, page: usize) -> Page {
+        let (rest, ops) = (self.comfort.rest, self.analysis.program.len() as OpId);
+        self.free_while(web, page, |run| {
+            run.during.start.saturating_sub(rest)..(run.during.end + rest).min(ops)
+        })
+    }
+
+    #[inline]
+    fn free_while(&self, web: &Web, page: usize, during: impl Fn(&Run) -> Range<OpId>) -> Page {
         let mut free = self.legal(web, page);
         for run in self.webs.runs_of(web) {
             if free.is_empty() {
                 break;
             }
-            free &= (!self.plan.timeline.booked(page, run.within(&during)))
+            free &= (!self.plan.timeline.booked(page, during(run)))
                 .runs(run.len.into())
                 .lowered(run.offset.into());
         }
         free
+    }
+
+    /// The lowest rested base, for a web that has nothing else to ask. Most have not, and this takes one query.
+    fn rested_base(&self, id: WebId) -> Option<Place> {
+        let has_wishes = !self.webs.affinities.of(id).is_empty() || !self.webs.apart.is_empty();
+        if !self.comfort.plans_rest || has_wishes || self.room.cheap.0[0] != self.room.open.0[0] {
+            return None;
+        }
+        (self.rested(&self.webs.webs[id as usize], 0) & self.room.open.0[0]).first().map(|base| base as Place)
     }
 
     /// The free base that saves the most copies to webs that have a place.
@@ -295,7 +318,7 @@ impl<'a> Packer<'a> {
 
     /// Narrows `bases` to those in the best banks, or else to those that are not in use just before or after.
     fn most_comfortable(&self, id: WebId, page: usize, mut bases: Page) -> Page {
-        let (web, Comfort { pairs, rest, plans_rest }) = (&self.webs.webs[id as usize], self.comfort);
+        let (web, Comfort { pairs, plans_rest, .. }) = (&self.webs.webs[id as usize], self.comfort);
         if !pairs.is_empty() {
             let mut penalties = Penalties::default();
             for &value in self.webs.members.of(id) {
@@ -309,10 +332,7 @@ impl<'a> Packer<'a> {
             }
             bases = pairs.narrow(bases, &penalties);
         } else if *plans_rest {
-            let Range { start, end } = web.span;
-            let around = self.plan.timeline.booked(page, start.saturating_sub(*rest)..start)
-                | self.plan.timeline.booked(page, end..(end + rest).min(self.analysis.program.len() as OpId));
-            bases = bases.prefer((!around).runs(web.width.into()));
+            bases = bases.prefer(self.rested(web, page));
         }
         bases
     }

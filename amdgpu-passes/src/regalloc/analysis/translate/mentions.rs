@@ -43,15 +43,12 @@ impl Translator<'_> {
             return Ok(());
         }
         if !several && kind == OpKind::Plain {
-            kind = self.kind_of(first);
+            kind = self.kind_of(first, &self.mentions);
         }
         let (id, mut op) = (
             self.program.ops.len() as u32,
             self.new_op(kind, first, position..position + insts.len() as u32),
         );
-        if kind == OpKind::Copy {
-            self.program.copies.push((id, self.weight));
-        }
         let mentions = &self.mentions;
         if mentions.iter().any(|mention| mention.access.cross_lane) {
             self.program.cross_lane_ops.push(id);
@@ -69,14 +66,15 @@ impl Translator<'_> {
                 }
             }
         }
-        self.program.ops.push(op);
+        self.push_op(op);
         Ok(())
     }
 
-    pub(super) fn kind_of(&self, inst: Inst) -> OpKind {
+    pub(super) fn kind_of(&self, inst: Inst, mentions: &[Mention]) -> OpKind {
         let function = self.function;
-        let only_result = matches!(&self.mentions[..], [only] if only.access.writes && !only.access.reads && !only.access.is_fixed());
-        match (function.opcode(inst), &self.mentions[..]) {
+        let only_result =
+            matches!(mentions, [only] if only.access.writes && !only.access.reads && !only.access.is_fixed());
+        match (function.opcode(inst), mentions) {
             (op::IMPLICIT_DEF, _) if only_result => OpKind::Undefine,
             (op::KILL, mentions)
                 if function.reg_operands(inst).all(|reg| !reg.is_def()) && !mentions.is_empty() =>

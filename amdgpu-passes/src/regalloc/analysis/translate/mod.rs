@@ -149,7 +149,7 @@ impl Translator<'_> {
         let wanted = self.bank.home.concerns();
         let fixed =
             if self.bank.home == Home::Scalar { Concerns::FIXED_SCALARS } else { Concerns::FIXED_VECTORS };
-        let unusual = Concerns::UNUSUAL | fixed;
+        let intricate = Concerns::INTRICATE | fixed;
         let side = usize::from(self.bank.home != Home::Scalar);
         self.mark(node.head);
         self.weight = node.weight;
@@ -159,8 +159,8 @@ impl Translator<'_> {
             let is_alone = start < node.tail as usize && !concerns.contains(Concerns::GROUP);
             let (end, strict) = if is_alone { (start + 1, false) } else { self.group(node, insts, start) };
             if end > start + 1 || concerns.intersects(wanted) {
-                let is_plain = end == start + 1 && !strict && !concerns.intersects(unusual);
-                if !(is_plain && self.plain_operation(inst, operands[side], start as u32)) {
+                let is_plain = end == start + 1 && !strict && !concerns.intersects(intricate);
+                if !(is_plain && self.plain_operation(inst, operands[side], concerns, start as u32)) {
                     self.strict = strict;
                     self.operation(&insts[start..end], start as u32)?;
                 }
@@ -194,7 +194,7 @@ impl Translator<'_> {
     /// Adds an ordinary instruction, unless two of its operands overlap or one is faulty.
     /// `wanted` has a bit for each operand that may be of this bank.
     #[inline]
-    fn plain_operation(&mut self, inst: Inst, mut wanted: u16, position: u32) -> bool {
+    fn plain_operation(&mut self, inst: Inst, mut wanted: u16, concerns: Concerns, position: u32) -> bool {
         let function = self.function;
         if function.opcode(inst) == op::IMPLICIT_DEF {
             return false;
@@ -235,10 +235,29 @@ impl Translator<'_> {
                 return self.take_back(op, first_site);
             }
         }
-        if seen != 0 {
-            self.program.ops.push(op);
+        if seen == 0 {
+            return true;
         }
+        if concerns.contains(Concerns::UNUSUAL) {
+            let mention =
+                |(&access, &site): (&Access, &Site)| Mention { access, site, tied: false, leader: 0 };
+            let sites = &self.program.sites[first_site..];
+            op.kind = match (&self.program.accesses[op.first_access as usize..], sites) {
+                ([only], [site]) => self.kind_of(inst, &[mention((only, site))]),
+                ([to, from], [a, b]) => self.kind_of(inst, &[(to, a), (from, b)].map(mention)),
+                _ => return self.take_back(&op, first_site),
+            };
+        }
+        self.push_op(op);
         true
+    }
+
+    #[inline]
+    fn push_op(&mut self, op: Op) {
+        if op.kind == OpKind::Copy {
+            self.program.copies.push((self.program.ops.len() as u32, self.weight));
+        }
+        self.program.ops.push(op);
     }
 
     /// Adds an operand that overlaps no other of `op`, unless it is faulty.

@@ -48,13 +48,14 @@ impl Walk<'_> {
                 self.marks[held.value as usize] = self.mark;
                 self.votes[held.value as usize].dirty |= held.dirty;
             }
-            for value in live.live_out(link.node) {
+            let can_load = loader(link.node);
+            live.live_out(link.node).for_each(|value| {
                 let held = self.is_marked(value);
                 let votes = &mut self.votes[value as usize];
                 (votes.defined, votes.held) =
                     (votes.defined.wrapping_add(1), votes.held.wrapping_add(held.into()));
-                votes.out_of_reach |= !held && !loader(link.node);
-            }
+                votes.out_of_reach |= !held && !can_load;
+            });
         }
 
         let mut chosen: Vec<ValueId> =
