@@ -90,14 +90,15 @@ fn lower_functions(functions: Vec<&mut Function>, options: &Options) -> Vec<Resu
 }
 
 fn lower_function(function: &mut Function, options: &Options) -> Result<FunctionReport> {
-    let report = crate::regalloc::allocate(function, options)?;
+    let (report, suspects) = crate::regalloc::allocate_and_sift(function, options)?;
     frames::share_slots(function);
     if options.exit == Exit::Regalloc {
         frames::hand_over_slots(function);
         return Ok(report);
     }
     crate::clean_up::clean_up(function);
-    lower_frames(function, options.cfi, options.stress.no_temporaries)?;
+    let frame = frames::Options { cfi: options.cfi, no_free_registers: options.stress.no_temporaries };
+    frames::lower_sifted_frame(function, &frame, Some(&suspects))?;
     if options.exit == Exit::Final {
         crate::lower_copies::lower_only_copies(function)?;
     }

@@ -30,9 +30,11 @@ pub fn clean_up(function: &mut Function) {
 }
 
 fn tidy_copies(function: &mut Function, block: Block, known: &mut KnownCopies) {
+    let is_copy = |&inst: &Inst| function.opcode(inst) == op::COPY;
+    let Some(last) = function[block].insts.iter().rposition(is_copy) else { return };
     let mut insts = std::mem::take(&mut function[block].insts);
     let mut kept = 0;
-    for position in 0..insts.len() {
+    for position in 0..=last {
         let inst = insts[position];
         let copy = plain_copy(function, inst);
         if let Some((dst, src)) = copy {
@@ -57,7 +59,7 @@ fn tidy_copies(function: &mut Function, block: Block, known: &mut KnownCopies) {
         insts[kept] = inst;
         kept += 1;
     }
-    insts.truncate(kept);
+    insts.drain(kept..=last);
     function[block].insts = insts;
 }
 

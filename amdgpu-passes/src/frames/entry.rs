@@ -7,7 +7,7 @@ use super::pointers::{Pointers, pointer_scale, reserves_room_for_vgprs};
 use super::prologue::prepend;
 use super::survey::{Survey, lowest};
 use crate::Result;
-use crate::ir::{AnyReg, Function, InstFlags, Operand, Os, RegOperand};
+use crate::ir::{AnyReg, Function, Inst, InstFlags, Operand, Os, RegOperand};
 use crate::live_regs::LiveRegs;
 use amdgpu_opcodes::op;
 use amdgpu_regs::{CallingConv, Feature, File, Generation, Reg, RegSet};
@@ -50,7 +50,7 @@ pub(super) fn scratch_inputs(function: &Function) -> RegSet {
 
 /// Whether `function` is an entry function that has nothing to do with the stack and no register to
 /// move down. Most kernels are, and this costs far less to find out than a [`Survey`].
-pub(super) fn is_frameless(function: &Function) -> bool {
+pub(super) fn is_frameless(function: &Function, suspects: Option<&[Inst]>) -> bool {
     let info = &function.info;
     let has_reserved = info.long_branch_reserved_reg.or(info.vgpr_for_agpr_copy).is_some()
         || !info.wwm_reserved_regs.is_empty();
@@ -74,7 +74,11 @@ pub(super) fn is_frameless(function: &Function) -> bool {
     };
     let is_pseudo =
         |inst| matches!(function.opcode(inst), op::WWM_COPY | op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN);
-    !function.all_insts().any(|inst| is_pseudo(inst) || function.operands(inst).iter().any(matters))
+    let needs_frame = |inst| is_pseudo(inst) || function.operands(inst).iter().any(matters);
+    match suspects {
+        Some(suspects) => !suspects.iter().copied().any(needs_frame),
+        None => !function.all_insts().any(needs_frame),
+    }
 }
 
 /// Lowers the frame of a function that [`is_frameless`].

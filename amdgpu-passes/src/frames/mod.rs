@@ -40,7 +40,7 @@ pub use share_slots::share_slots;
 pub(crate) use survey::Survey;
 
 use crate::Result;
-use crate::ir::{Function, SlotKind};
+use crate::ir::{Function, Inst, SlotKind};
 use crate::limits::Limits;
 use amdgpu_regs::{File, RegSet};
 use emitter::Emitter;
@@ -69,13 +69,22 @@ pub struct FrameSummary {
 /// Lays out the frame of `function`, and writes its spill code, its prologue and its epilogues.
 #[doc(alias = "PrologEpilogInserter", alias = "eliminateFrameIndex")]
 pub fn lower_frame(function: &mut Function, options: &Options) -> Result<FrameSummary> {
+    lower_sifted_frame(function, options, None)
+}
+
+/// Likewise. If the function has no stack object, only the instructions in `suspects` can need a frame.
+pub(crate) fn lower_sifted_frame(
+    function: &mut Function,
+    options: &Options,
+    suspects: Option<&[Inst]>,
+) -> Result<FrameSummary> {
     if function.frame.callee_saved_info_valid && function.frame.max_call_frame_size.is_some() {
         return Err(function.error("the frame is already lowered"));
     }
     if function.layout.is_empty() {
         return Ok(FrameSummary::default());
     }
-    if entry::is_frameless(function) {
+    if entry::is_frameless(function, suspects) {
         entry::finish_frameless(function, options)?;
         return Ok(FrameSummary::default());
     }

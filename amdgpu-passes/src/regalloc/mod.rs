@@ -37,7 +37,7 @@ mod trace;
 mod whole_wave;
 mod wishes;
 
-use crate::ir::Function;
+use crate::ir::{Function, Inst};
 use crate::report::{FunctionReport, PerFile};
 use crate::{Options, Result};
 use amdgpu_regs::{File, Reg, RegSet};
@@ -53,6 +53,15 @@ use wishes::Wishes;
 
 /// Allocates the registers of `function`. After an error it is in no usable state.
 pub fn allocate(function: &mut Function, options: &Options) -> Result<FunctionReport> {
+    Ok(allocate_and_sift(function, options)?.0)
+}
+
+/// Also lists the input's instructions that have more to them than an ordinary opcode, virtual registers
+/// and numbers. No other can concern the frame of a function that has no stack object.
+pub(crate) fn allocate_and_sift(
+    function: &mut Function,
+    options: &Options,
+) -> Result<(FunctionReport, Vec<Inst>)> {
     if function.layout.is_empty() {
         return Err(function.error("the function has no block"));
     }
@@ -79,7 +88,7 @@ pub fn allocate(function: &mut Function, options: &Options) -> Result<FunctionRe
 
     let Allocation { session: Session { homes, notes, order, .. }, budget, survey, mut report, bound } =
         allocation;
-    if !notes.is_empty() {
+    if homes.any(Home::Scratch) || homes.any(Home::Lane) {
         storage::lower_to_memory(function, &homes)?;
     }
     finish::finish(function);
@@ -98,7 +107,7 @@ pub fn allocate(function: &mut Function, options: &Options) -> Result<FunctionRe
             trace::overhead(report.registers, bound, &whole_wave, &budget.usable, &survey.named);
         Box::new(traced)
     });
-    Ok(report)
+    Ok((report, survey.examined))
 }
 
 struct Allocation<'a> {

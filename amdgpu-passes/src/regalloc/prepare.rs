@@ -24,6 +24,8 @@ pub struct Survey {
     pub has_whole_wave: bool,
     pub has_accumulators: bool,
     pub has_debug_values: bool,
+    /// The instructions that took more than a glance.
+    pub examined: Vec<Inst>,
 }
 
 /// Drops the blocks that the entry doesn't reach, and leaves each block at most one edge that leads back.
@@ -77,6 +79,7 @@ pub fn prepare(
                 digests.resize(function.inst_count(), digest);
             }
             for part in parts.drain(..) {
+                survey.examined.push(part);
                 definitions.add(function, block, part, digest.concerns);
                 edits.insert(block, position as u32, Turn::Load, part);
             }
@@ -118,10 +121,9 @@ fn glance_at(function: &Function, homes: &Homes, inst: Inst, survey: &Survey) ->
             continue;
         };
         let AnyReg::Virt(vreg) = operand.reg else {
-            if operand
-                .phys()
-                .is_some_and(|reg| is_allocatable(reg) || operand.is_def() && reg.overlaps(Reg::EXEC))
-            {
+            let is_state = |reg: Reg| !is_allocatable(reg) && !reg.overlaps(Reg::FLAT_SCR);
+            let is_quiet = |reg: Reg| is_state(reg) && !(operand.is_def() && reg.overlaps(Reg::EXEC));
+            if !operand.phys().is_none_or(is_quiet) {
                 return None;
             }
             continue;
@@ -169,6 +171,7 @@ impl Survey {
         let change = mask_change(function, inst);
         *strict =
             change == Some(MaskChange::EnterStrict) || *strict && change != Some(MaskChange::ExitStrict);
+        self.examined.push(inst);
         self.has_debug_values |= opcode == op::DBG_VALUE;
         if opcode == op::V_SET_INACTIVE_B32 {
             // It reads the saved mask, whatever its flag says.

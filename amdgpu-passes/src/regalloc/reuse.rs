@@ -158,11 +158,11 @@ impl Reuse<'_> {
     /// Unless the function `has_changed` already, a small gain isn't worth analysing it again.
     pub fn run(self, homes: &Homes, is_named: impl Fn(VReg) -> bool, has_changed: bool) -> Option<Edits> {
         let Analysis { flow, program, live, .. } = self.analysis;
-        let mut holders: Vec<Holder> = (0..live.values.len() as ValueId)
-            .filter_map(|value| self.holder(homes, value))
+        let moves = program.ops.iter().filter(|op| op.kind == OpKind::Pure);
+        let holders: Vec<Holder> = moves
+            .filter_map(|op| self.holder(homes, program.cells[op.first_cell as usize].value()))
             .filter(|holder| !is_named(holder.vreg))
             .collect();
-        holders.sort_by_key(|holder| live.values[holder.value as usize].def);
         let dominators = (!holders.is_empty()).then(|| flow.dominators())?;
         let mut need = live.need.clone();
         let (mut dropped, mut hoisted, mut gains) = (Vec::new(), Vec::new(), [0, 0]);
