@@ -128,7 +128,7 @@ pub fn spill(problem: Problem<'_>) -> Result<Spills, TooWide> {
     let mut walk = Walk::new(problem, &uses);
     let first = walk.run()?;
     let nodes = &problem.analysis.flow.nodes;
-    if first.loads.iter().all(|load| nodes[load.node as usize].in_loop == NO_LOOP) {
+    if !walk.has_crowded_loop || first.loads.iter().all(|load| nodes[load.node as usize].in_loop == NO_LOOP) {
         return Ok(first);
     }
     Ok(std::cmp::min_by_key(first, walk.run()?, |spills| spills.cost))

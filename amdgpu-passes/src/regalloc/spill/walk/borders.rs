@@ -122,6 +122,7 @@ impl Walk<'_> {
             analysis.live.live_in.of(self.node).iter().filter(|&&value| !is_used(self, value)).count() as u32;
         let own_need = self.loop_needs[id as usize].0.saturating_sub(passing);
         let capacity = self.problem.target();
+        self.has_crowded_loop |= own_need > capacity;
         let known = self.ended_with[id as usize].take().filter(|_| own_need > capacity);
         self.mark_all(known.iter().flatten().copied());
         // Values that only pass through stay if there is room; those that would need a store go last.

@@ -32,6 +32,8 @@ pub struct Walk<'a> {
     exits: Vec<Vec<Held>>,
     /// For each loop, the values that were in registers at its back edge in the last walk.
     ended_with: Vec<Option<Vec<ValueId>>>,
+    /// Whether some loop overflows by itself. Only such a loop starts otherwise in the next walk.
+    pub has_crowded_loop: bool,
     /// The most places that an operation of each loop needs, and that operation.
     loop_needs: Vec<(u32, OpId)>,
     /// The operation that last evicted each value.
@@ -66,6 +68,7 @@ impl<'a> Walk<'a> {
             entries: vec![Vec::new(); flow.nodes.len()],
             exits: vec![Vec::new(); flow.nodes.len()],
             ended_with: vec![None; flow.loops.len()],
+            has_crowded_loop: false,
             loop_needs,
             evicted_by: vec![0; values],
             votes: vec![Votes::default(); values],
