@@ -48,6 +48,7 @@ pub mod query;
 pub mod regalloc;
 pub mod report;
 mod spill_pseudo;
+mod split_mask_moves;
 pub mod verify;
 
 pub use error::{Error, Result};

@@ -91,6 +91,9 @@ fn lower_functions(functions: Vec<&mut Function>, options: &Options) -> Vec<Resu
 
 fn lower_function(function: &mut Function, options: &Options) -> Result<FunctionReport> {
     let (report, suspects) = crate::regalloc::allocate_and_sift(function, options)?;
+    if options.exit != Exit::Final {
+        crate::split_mask_moves::split_mask_moves(function);
+    }
     frames::share_slots(function);
     if options.exit == Exit::Regalloc {
         frames::hand_over_slots(function);
