@@ -22,7 +22,7 @@ use flow::{Flow, NodeId};
 use liveness::Liveness;
 use program::{Cell, OpId, OpKind, Program};
 
-/// A bank's view of a function. It holds until an instruction is inserted.
+/// A bank's view of a function. It holds until an instruction is inserted, unless it is then [`shifted`](Self::shifted).
 #[derive(Debug)]
 pub struct Analysis {
     pub flow: Flow,
