@@ -19,6 +19,7 @@ use amdgpu_opcodes::{Encoding, Flags, op};
 use amdgpu_regs::Reg;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
+use std::ops::Range;
 
 /// The most instructions that stand in for one reload, which comes with a wait.
 const LONGEST_CHAIN: usize = 3;
@@ -275,8 +276,14 @@ impl Kitchen<'_> {
 }
 
 impl Recipes {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// Whether some value with a recipe is live where more than `capacity` are, or may be at a call.
+    pub fn can_relieve(&self, Analysis { live, .. }: &Analysis, capacity: u32) -> bool {
+        let crowded: Vec<OpId> =
+            (0..).zip(&live.need).filter(|&(_, &need)| need > capacity).map(|(op, _)| op).collect();
+        let meets = |life: Range<OpId>| {
+            crowded.get(crowded.partition_point(|&op| op <= life.start)).is_some_and(|&op| op < life.end)
+        };
+        self.0.keys().any(|&value| !live.across_calls.is_empty() || live.life(value).any(meets))
     }
 
     /// Repeats the definition of each value with a recipe where `loads` would bring it back.

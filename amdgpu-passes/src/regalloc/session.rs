@@ -60,8 +60,8 @@ pub struct Session<'a> {
     pub callee_saved: RegSet,
     pub stress: Stress,
     pub wishes: Wishes,
-    /// How many times instructions have been inserted. An analysis holds while this stays the same.
-    pub version: u32,
+    /// Whether instructions have been inserted.
+    pub has_grown: bool,
 }
 
 impl Session<'_> {
@@ -78,7 +78,7 @@ impl Session<'_> {
 
     pub fn apply(&mut self, edits: Edits) {
         if !edits.is_empty() {
-            self.version += 1;
+            self.has_grown = true;
             if edits.apply(self.function) {
                 self.order = BlockOrder::new(self.function);
             }
@@ -244,8 +244,9 @@ impl Session<'_> {
         };
         let recipes = kitchen.recipes(&mut natures, spare_scalars, inputs_first);
         let problem = spill::Problem { analysis: &analysis, room, natures: &natures, slack: 0, spare: 0 };
-        let Some(loads) =
-            Some(problem).filter(|_| !recipes.is_empty()).and_then(|problem| spill::sketch(problem).ok())
+        let Some(loads) = Some(problem)
+            .filter(|_| recipes.can_relieve(&analysis, room.capacity))
+            .and_then(|problem| spill::sketch(problem).ok())
         else {
             return Ok(analysis);
         };

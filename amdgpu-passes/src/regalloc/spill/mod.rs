@@ -120,7 +120,7 @@ pub struct TooWide {
 
 /// The loads of one walk: enough to tell where values are missed.
 pub fn sketch(problem: Problem<'_>) -> Result<Vec<Transfer>, TooWide> {
-    Ok(Walk::new(problem, &Uses::new(problem.analysis)).run()?.loads)
+    Ok(Walk::new(problem, &Uses::new(problem.analysis)).sketch()?.loads)
 }
 
 pub fn spill(problem: Problem<'_>) -> Result<Spills, TooWide> {

@@ -90,12 +90,14 @@ impl Walk<'_> {
                     .is_none_or(|id| self.uses.is_written_in(value, &loop_ops(self.problem.analysis, id)));
             self.resident.set(Held { value, dirty: self.votes[value as usize].dirty || rewritten }, now);
         }
-        let every_value_is_held = chosen.len() == live_in.len()
-            && chosen
-                .iter()
-                .all(|&value| self.votes[value as usize].held == self.votes[value as usize].defined);
-        self.entries[node as usize] = chosen;
-        if !every_value_is_held {
+        // Mostly each value is in a register on all the edges or on none, and stays so.
+        let votes = |value: &ValueId| self.votes[*value as usize];
+        let held_anywhere = live_in.iter().filter(|value| votes(value).held > 0).count();
+        let held_everywhere =
+            chosen.iter().filter(|value| votes(value).held > 0 && votes(value).held == votes(value).defined);
+        let all_agree = held_everywhere.count() == chosen.len() && chosen.len() == held_anywhere;
+        self.entries[node as usize] = if has_back_edge { chosen } else { Vec::new() };
+        if !all_agree {
             for link in earlier() {
                 self.join_from(link.node, now);
             }

@@ -79,6 +79,13 @@ impl<'a> Walk<'a> {
     }
 
     pub fn run(&mut self) -> Result<Spills, TooWide> {
+        let mut spills = self.sketch()?;
+        stores::place(self.problem, self.uses, &self.exits, &mut spills);
+        Ok(spills)
+    }
+
+    /// Walks, and leaves the stores where the values were evicted.
+    pub fn sketch(&mut self) -> Result<Spills, TooWide> {
         let Analysis { flow, program, .. } = self.problem.analysis;
         for node in 0..flow.nodes.len() as NodeId {
             self.node = node;
@@ -100,9 +107,7 @@ impl<'a> Walk<'a> {
             self.exits[node as usize].clear();
             self.exits[node as usize].extend(self.resident.held());
         }
-        let mut spills = std::mem::take(&mut self.spills);
-        stores::place(self.problem, self.uses, &self.exits, &mut spills);
-        Ok(spills)
+        Ok(std::mem::take(&mut self.spills))
     }
 
     fn rater(&self) -> Rater<'a> {
