@@ -20,9 +20,7 @@ pub(crate) fn name_clobbers(function: &mut Function) {
         if function.opcode(call) != op::SI_CALL {
             continue;
         }
-        let Some(preserved) =
-            function.operands(call).iter().find_map(|&operand| function.preserved_by(operand))
-        else {
+        let Some(preserved) = function.preserved_across(call) else {
             continue;
         };
         let sides = |insts: &[Inst], side: usize| -> RegSet {

@@ -112,8 +112,7 @@ impl Emitter<'_> {
 
     /// Appends `call`. If it may clobber the base pointer, that waits in the frame pointer, which follows from it.
     pub fn push_call(&mut self, call: Inst) {
-        let preserved =
-            self.function.operands(call).iter().find_map(|&mask| self.function.preserved_by(mask));
+        let preserved = self.function.preserved_across(call);
         let lost =
             self.pointers.base.filter(|&base| preserved.is_some_and(|preserved| !preserved.contains(base)));
         let Some((base, frame)) = lost.zip(self.pointers.frame) else { return self.push(call) };

@@ -183,6 +183,11 @@ impl Function {
         }
     }
 
+    /// The registers that the mask of `inst` preserves, if it has one.
+    pub(crate) fn preserved_across(&self, inst: Inst) -> Option<RegSet> {
+        self.operands(inst).iter().find_map(|&operand| self.preserved_by(operand))
+    }
+
     /// An error that points at the function.
     pub fn error(&self, message: impl std::fmt::Display) -> Error {
         Error {

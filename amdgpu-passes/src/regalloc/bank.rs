@@ -117,16 +117,15 @@ impl Homes {
     pub fn by_class(function: &Function) -> Self {
         let mut has_half_class = false;
         let home = |data: &VRegData| {
-            // Classes come in no order, so a table is quicker than branches.
-            const BY_FILES: [Home; 8] = {
-                use Home::{Accumulator, None, Scalar, Vector};
-                [None, Accumulator, Vector, Vector, Scalar, Scalar, Scalar, Scalar]
-            };
-            let Some(class) = data.class.map(|class| function.target.class(class)) else { return Home::None };
-            has_half_class |= class.halves() == 1;
-            let files = [class.has_agprs(), class.has_vgprs(), class.is_sgpr()].map(usize::from);
-            let home = BY_FILES[files[0] | files[1] << 1 | files[2] << 2];
-            if data.whole_wave && home == Home::Vector { Home::WholeWave } else { home }
+            let class = data.class.map(|class| function.target.class(class));
+            has_half_class |= class.is_some_and(|class| class.halves() == 1);
+            match class {
+                Some(class) if class.is_sgpr() => Home::Scalar,
+                Some(class) if class.has_vgprs() && data.whole_wave => Home::WholeWave,
+                Some(class) if class.has_vgprs() => Home::Vector,
+                Some(class) if class.has_agprs() => Home::Accumulator,
+                _ => Home::None,
+            }
         };
         let homes = function.vregs.values().map(home).collect();
         Self { homes, digests: Vec::new(), has_half_class }

@@ -81,8 +81,7 @@ pub(crate) fn allocate_and_sift(
     survey.has_accumulators |= wishes.pinned().any(|vreg| homes.of(vreg) == Home::Accumulator);
     let report = FunctionReport { name: function.name.clone(), ..FunctionReport::default() };
     let (callee_saved, stress) = (budget.callee_saved, options.stress);
-    let session =
-        Session { function, homes, order, notes: Vec::new(), callee_saved, stress, wishes, has_grown: false };
+    let session = Session { function, homes, order, notes: Vec::new(), callee_saved, stress, wishes };
     let mut allocation = Allocation { session, budget, survey, report, bound: PerFile::default() };
     let whole_wave = allocation.run(definitions)?;
 
@@ -261,8 +260,8 @@ impl Allocation<'_> {
             }
             false => peak.saturating_sub(1),
         };
-        let Session { function, homes, order, wishes, has_grown, .. } = &mut self.session;
-        if *has_grown {
+        let Session { function, homes, order, wishes, .. } = &mut self.session;
+        if homes.has_additions(function) {
             definitions = Definitions::new(function, homes, order);
         }
         let limit = u32::from(limit * vectors.per_dword).saturating_sub(u32::from(vectors.per_dword) - 1);

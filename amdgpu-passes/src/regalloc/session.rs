@@ -60,8 +60,6 @@ pub struct Session<'a> {
     pub callee_saved: RegSet,
     pub stress: Stress,
     pub wishes: Wishes,
-    /// Whether instructions have been inserted.
-    pub has_grown: bool,
 }
 
 impl Session<'_> {
@@ -77,11 +75,8 @@ impl Session<'_> {
     }
 
     pub fn apply(&mut self, edits: Edits) {
-        if !edits.is_empty() {
-            self.has_grown = true;
-            if edits.apply(self.function) {
-                self.order = BlockOrder::new(self.function);
-            }
+        if edits.apply(self.function) {
+            self.order = BlockOrder::new(self.function);
         }
     }
 

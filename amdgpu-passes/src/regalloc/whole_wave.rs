@@ -162,8 +162,7 @@ pub fn lane_registers(session: &mut Session<'_>, count: usize, survey: &Survey, 
     let mut edits = Edits::default();
     for block in function.layout.clone().into_iter().filter(|_| !lost.is_empty()) {
         for position in 0..function.first_terminator(block) {
-            let operands = function.operands(function[block].insts[position]);
-            let Some(preserved) = operands.iter().find_map(|&operand| function.preserved_by(operand)) else {
+            let Some(preserved) = function.preserved_across(function[block].insts[position]) else {
                 continue;
             };
             (lost - preserved)

@@ -264,8 +264,7 @@ impl Sweep {
         op: OpId,
         is_removable: &impl Fn(Inst) -> bool,
     ) -> (u32, u32) {
-        let (found, end) = (&program.ops[op as usize], program.ops[op as usize + 1].first_cell);
-        let (range, results) = (found.first_cell as usize..end as usize, program.result_cells(op));
+        let (range, results) = (program.cell_range(op), program.result_cells(op));
         let may_be_dead =
             results.first().is_some_and(|cell| !cell.is_written() || !self.is_live(cell.value()));
         let results = results.len();

@@ -256,6 +256,11 @@ impl Program {
     }
 
     #[inline]
+    pub fn cell_range(&self, op: OpId) -> Range<usize> {
+        self.ops[op as usize].first_cell as usize..self.ops[op as usize + 1].first_cell as usize
+    }
+
+    #[inline]
     pub fn accesses_of(&self, op: OpId) -> &[Access] {
         &self.accesses[self.access_range(op)]
     }
@@ -280,6 +285,6 @@ impl Program {
     /// The cells of all accesses of `op`.
     #[inline]
     pub fn cells_of_op(&self, op: OpId) -> &[Cell] {
-        &self.cells[self.ops[op as usize].first_cell as usize..self.ops[op as usize + 1].first_cell as usize]
+        &self.cells[self.cell_range(op)]
     }
 }

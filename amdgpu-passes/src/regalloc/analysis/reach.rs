@@ -83,9 +83,9 @@ impl Sweep {
 
     #[inline]
     fn operation(&mut self, program: &mut Program, op: OpId) {
-        let (found, end) = (&program.ops[op as usize], program.ops[op as usize + 1].first_cell);
-        let (first, results) = (found.first_cell as usize, (found.results_end - found.first_cell) as usize);
-        for cell in program.cells[first..end as usize].iter_mut().filter(|cell| cell.is_read()) {
+        let (found, cells) = (&program.ops[op as usize], program.cell_range(op));
+        let results = cells.start..found.results_end as usize;
+        for cell in program.cells[cells].iter_mut().filter(|cell| cell.is_read()) {
             match self.read(cell.value()) {
                 NO_VALUE => cell.unread(),
                 value => cell.set_value(value),
@@ -94,7 +94,7 @@ impl Sweep {
         if found.resets || matches!(found.kind, OpKind::Copy | OpKind::Undefine) {
             self.undefine(program, op);
         }
-        for cell in program.cells[first..][..results].iter_mut().filter(|cell| cell.is_written()) {
+        for cell in program.cells[results].iter_mut().filter(|cell| cell.is_written()) {
             let unit = if cell.is_read() { self.units[cell.value() as usize] } else { cell.value() };
             if !cell.is_read() {
                 cell.set_value(self.new_value(unit));

@@ -8,8 +8,11 @@ impl Analysis {
     /// this bank. A new block can't be made up for.
     pub fn shifted(mut self, function: &Function) -> Option<Self> {
         let (known_insts, known_blocks) = self.extent;
-        if known_insts == function.inst_count() || known_blocks != function.blocks.len() {
-            return (known_blocks == function.blocks.len()).then_some(self);
+        if known_blocks != function.blocks.len() {
+            return None;
+        }
+        if known_insts == function.inst_count() {
+            return Some(self);
         }
         // Where each old position of the current block is now.
         let mut moved = Vec::new();
