@@ -23,7 +23,7 @@ const STAND_INS: [(&str, &str); 7] = [
 /// These make the program's pages cheaper to map. The first lines its segments up with the 64 KiB that
 /// Linux maps at each fault. With the second, LLD leaves the new file in large pieces of the page cache,
 /// as a copy of it would be; other linkers refuse that one.
-const HINTS: [&str; 2] = ["-Wl,-z,max-page-size=65536", "-Wl,--mmap-output-file"];
+const HINTS: [&str; 2] = ["-Wl,-z,max-page-size=2097152,--no-rosegment", "-Wl,--mmap-output-file"];
 
 /// Uses what static linking is most likely to break: threads, unwinding and child processes.
 const TRIAL: &str = r#"fn main() {
