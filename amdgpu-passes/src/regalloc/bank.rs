@@ -7,8 +7,6 @@ use amdgpu_regs::{ClassId, File, Reg, RegSet, SubReg, Target};
 /// The bank of a virtual register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Home {
-    /// It has no class, or one that can't be allocated.
-    None,
     Scalar,
     Vector,
     Accumulator,
@@ -18,6 +16,8 @@ pub enum Home {
     Lane,
     /// Where a spilled vector waits.
     Scratch,
+    /// It has no class, or one that can't be allocated.
+    None,
 }
 
 impl Home {
@@ -67,23 +67,55 @@ bitflags::bitflags! {
 pub struct Digest {
     pub concerns: Concerns,
     /// A bit for each operand that is a virtual scalar, and for each that is a virtual vector.
-    /// An instruction that has one beyond these bits is unusual.
     pub operands: [u16; 2],
 }
 
 impl Digest {
-    pub const EMPTY: Self = Self { concerns: Concerns::empty(), operands: [0; 2] };
     pub const UNKNOWN: Self = Self { concerns: Concerns::all(), operands: [0; 2] };
 
+    /// An instruction with more operands is unusual.
+    pub const USUAL_OPERANDS: usize = u16::BITS as usize;
+}
+
+/// The virtual operands of one instruction, gathered with no branch.
+#[derive(Clone, Copy, Default)]
+pub struct Virtuals {
+    /// A bit for each operand, in four fields: scalars, VGPRs, AGPRs and all others.
+    by_home: u64,
+    results: u32,
+    flags: RegFlags,
+}
+
+impl Virtuals {
     /// Adds the operand `index`, a register of `home`.
     #[inline]
     pub fn add(&mut self, index: usize, operand: &RegOperand, home: Home) {
-        let is_late_result = operand.is_def() && index >= USUAL_RESULTS;
-        if is_late_result || index >= u16::BITS as usize || operand.flags.contains(RegFlags::EARLY_CLOBBER) {
-            self.concerns |= Concerns::UNUSUAL | Concerns::INTRICATE;
+        let index = index % Digest::USUAL_OPERANDS;
+        self.by_home |= 1 << (Digest::USUAL_OPERANDS * (home as usize).min(3) + index);
+        self.results |= u32::from(operand.is_def()) << index;
+        self.flags |= operand.flags;
+    }
+
+    fn of(self, home: Home) -> u16 {
+        (self.by_home >> (Digest::USUAL_OPERANDS * (home as usize).min(3))) as u16
+    }
+
+    /// Whether all are SGPRs or VGPRs, or else AGPRs when `agprs_are_known`.
+    #[inline]
+    pub fn are_ordinary(self, agprs_are_known: bool) -> bool {
+        self.of(Home::WholeWave) == 0 && (agprs_are_known || self.of(Home::Accumulator) == 0)
+    }
+
+    #[inline]
+    pub fn digest(self) -> Digest {
+        let vectors = self.of(Home::Vector) | self.of(Home::Accumulator) | self.of(Home::WholeWave);
+        let mut concerns = Concerns::empty();
+        concerns.set(Concerns::SCALARS, self.of(Home::Scalar) != 0);
+        concerns.set(Concerns::VECTORS, vectors != 0);
+        if self.results >> USUAL_RESULTS != 0 || self.flags.contains(RegFlags::EARLY_CLOBBER) {
+            concerns |= Concerns::UNUSUAL | Concerns::INTRICATE;
         }
-        self.concerns |= home.concerns();
-        self.operands[usize::from(home != Home::Scalar)] |= 1u16.wrapping_shl(index as u32);
+        Digest { concerns, operands: [self.of(Home::Scalar), vectors] }
     }
 }
 
@@ -108,27 +140,37 @@ pub fn results(operands: &[Operand], concerns: Concerns, mut visit: impl FnMut(&
 pub struct Homes {
     homes: Vec<Home>,
     digests: Vec<Digest>,
-    /// Whether some register of the input has 16 bits.
+    /// Whether some vector register of the input has 16 bits.
     pub has_half_class: bool,
+    /// A bit for each home that has ever had a register.
+    used: u8,
 }
 
 impl Homes {
     /// The homes that the classes imply. A class of both vector files starts in the VGPRs.
     pub fn by_class(function: &Function) -> Self {
-        let mut has_half_class = false;
+        let (mut has_half_class, mut used) = (false, 0);
+        // Most registers have one of a few classes.
+        let mut known = [(None, Home::None); 32];
         let home = |data: &VRegData| {
-            let class = data.class.map(|class| function.target.class(class));
-            has_half_class |= class.is_some_and(|class| class.halves() == 1);
-            match class {
-                Some(class) if class.is_sgpr() => Home::Scalar,
-                Some(class) if class.has_vgprs() && data.whole_wave => Home::WholeWave,
-                Some(class) if class.has_vgprs() => Home::Vector,
-                Some(class) if class.has_agprs() => Home::Accumulator,
-                _ => Home::None,
+            let known = &mut known[data.class.map_or(0, |class| usize::from(class.0) % 32)];
+            if known.0 != data.class {
+                let class = data.class.map(|class| function.target.class(class));
+                has_half_class |= class.is_some_and(|class| class.halves() == 1 && !class.is_sgpr());
+                let home = match class {
+                    Some(class) if class.is_sgpr() => Home::Scalar,
+                    Some(class) if class.has_vgprs() => Home::Vector,
+                    Some(class) if class.has_agprs() => Home::Accumulator,
+                    _ => Home::None,
+                };
+                *known = (data.class, home);
             }
+            let home = if data.whole_wave && known.1 == Home::Vector { Home::WholeWave } else { known.1 };
+            used |= 1 << home as u8;
+            home
         };
         let homes = function.vregs.values().map(home).collect();
-        Self { homes, digests: Vec::new(), has_half_class }
+        Self { homes, digests: Vec::new(), has_half_class, used }
     }
 
     /// The home of each register.
@@ -161,18 +203,20 @@ impl Homes {
         self.digests = digests;
     }
 
-    /// Whether some register lives in `home`.
+    /// Whether some register lives in `home`, or has lived there.
     pub fn any(&self, home: Home) -> bool {
-        self.homes.contains(&home)
+        self.used >> home as u8 & 1 != 0
     }
 
     pub fn set(&mut self, vreg: VReg, home: Home) {
         self.homes[vreg.index()] = home;
+        self.used |= 1 << home as u8;
     }
 
     /// Makes a virtual register that lives in `home`.
     pub fn new_vreg(&mut self, function: &mut Function, class: ClassId, home: Home) -> VReg {
         self.homes.push(home);
+        self.used |= 1 << home as u8;
         function.new_vreg(class)
     }
 }
@@ -216,13 +260,19 @@ impl Bank {
     /// The places that hold `halves` 16-bit halves.
     #[inline]
     pub fn places_for(&self, halves: u16) -> u16 {
-        if self.per_dword == 2 { halves } else { halves.div_ceil(2) }
+        (halves + self.half_shift()) >> self.half_shift()
     }
 
     /// The 16-bit halves in `places` places.
     #[inline]
     pub fn halves_in(&self, places: u16) -> u16 {
-        if self.per_dword == 2 { places } else { 2 * places }
+        places << self.half_shift()
+    }
+
+    /// The base-2 logarithm of the halves in a place.
+    #[inline]
+    fn half_shift(&self) -> u16 {
+        self.per_dword & 1
     }
 
     /// The sub-register index of `len` places from `offset` on, in a register of `whole` places.

@@ -1,7 +1,7 @@
 //! Instructions to add to a function, collected while positions are still in use and applied at once.
 
 use super::analysis::program::{OpKind, Program};
-use crate::ir::{Block, BlockData, Edge, Function, Inst, LiveIn, Operand};
+use crate::ir::{Block, BlockData, Edge, EntityRef, Function, Inst, LiveIn, Operand};
 use amdgpu_opcodes::{Flags, op};
 
 /// The order of what is added at one position.
@@ -116,6 +116,17 @@ fn split_edge(function: &mut Function, code: &EdgeCode, next: Option<Block>) {
         targets.for_each(|operand| *operand = Operand::Block(middle));
     }
     function[code.from].succs.iter_mut().filter(|edge| edge.to == code.to).for_each(|edge| edge.to = middle);
+}
+
+/// Removes what has been added since the function had made `old_insts` instructions, but for the jumps
+/// of the edges that were split for it.
+pub fn remove_transfers(function: &mut Function, old_insts: usize) {
+    for index in 0..function.layout.len() {
+        let block = function.layout[index];
+        let mut insts = std::mem::take(&mut function[block].insts);
+        insts.retain(|&inst| inst.index() < old_insts || function.opcode(inst) == op::S_BRANCH);
+        function[block].insts = insts;
+    }
 }
 
 /// Turns `inst` into a placeholder that keeps its position until the end.

@@ -35,7 +35,7 @@ pub fn forward_copies(
             && from.starts.last <= to.starts.last
             && (to.starts.vcc || !from.starts.vcc);
         if value.defs == 1
-            && !value.in_tuple
+            && program.regs[to.reg as usize].len == 1
             && !value.anchored
             && fits_readers
             && !is_named(program.regs[to.reg as usize].vreg)

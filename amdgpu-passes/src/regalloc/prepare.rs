@@ -3,7 +3,7 @@
 use super::analysis::anchors::{cross_lane_operands, may_cross_lanes};
 use super::analysis::flow::BlockOrder;
 use super::analysis::masks::{MaskChange, mask_change};
-use super::bank::{Concerns, Digest, Home, Homes};
+use super::bank::{Concerns, Digest, Home, Homes, Virtuals, results};
 use super::constants::is_constant_move;
 use super::definitions::Definitions;
 use super::edits::{EdgeCode, Edits, Turn};
@@ -103,8 +103,9 @@ const REAL: Encoding = Encoding::VALU
 /// The digest of an instruction that has nothing to add to the survey, as most have not.
 #[inline]
 fn glance_at(function: &Function, homes: &Homes, inst: Inst, survey: &Survey) -> Option<Digest> {
-    let opcode = function.opcode(inst);
+    let (opcode, operands) = (function.opcode(inst), function.operands(inst));
     if !opcode.is(REAL)
+        || operands.len() > Digest::USUAL_OPERANDS
         || may_cross_lanes(opcode)
         || opcode == op::V_SET_INACTIVE_B32
         || function[inst].flags.contains(InstFlags::BUNDLED)
@@ -112,32 +113,35 @@ fn glance_at(function: &Function, homes: &Homes, inst: Inst, survey: &Survey) ->
     {
         return None;
     }
-    let mut digest = Digest::EMPTY;
-    for (index, operand) in function.operands(inst).iter().enumerate() {
-        let Operand::Reg(operand) = operand else {
-            if matches!(operand, Operand::Mask(_) | Operand::CustomMask(_)) {
-                return None;
+    let (mut virtuals, mut has_half) = (Virtuals::default(), false);
+    for (index, operand) in operands.iter().enumerate() {
+        match operand {
+            Operand::Reg(operand @ RegOperand { reg: AnyReg::Virt(vreg), .. }) => {
+                virtuals.add(index, operand, homes.of(*vreg));
+                has_half |= operand.sub.halves() == 1;
             }
-            continue;
-        };
-        let AnyReg::Virt(vreg) = operand.reg else {
-            let is_state = |reg: Reg| !is_allocatable(reg) && !reg.overlaps(Reg::FLAT_SCR);
-            let is_quiet = |reg: Reg| is_state(reg) && !(operand.is_def() && reg.overlaps(Reg::EXEC));
-            if !operand.phys().is_none_or(is_quiet) {
-                return None;
+            Operand::Reg(operand @ RegOperand { reg: AnyReg::Phys(reg), .. }) => {
+                let reads_exec = *reg == Reg::EXEC && !operand.is_def();
+                if !reads_exec && !is_quiet(operand, *reg) {
+                    return None;
+                }
             }
-            continue;
-        };
-        let home = homes.of(vreg);
-        if !(matches!(home, Home::Scalar | Home::Vector)
-            || home == Home::Accumulator && survey.has_accumulators)
-            || !survey.halves && is_half(function, homes, operand, vreg) && home != Home::Scalar
-        {
-            return None;
+            Operand::Mask(_) | Operand::CustomMask(_) => return None,
+            _ => {}
         }
-        digest.add(index, operand, home);
     }
-    Some(digest)
+    if !survey.halves && homes.has_half_class {
+        results(operands, Concerns::empty(), |result, vreg| has_half |= is_half(function, homes, result, vreg));
+    }
+    let digest = virtuals.digest();
+    let is_usual = virtuals.are_ordinary(survey.has_accumulators) && !digest.concerns.contains(Concerns::UNUSUAL);
+    (is_usual && (survey.halves || !has_half)).then_some(digest)
+}
+
+/// Whether `operand`, which names `reg`, matters neither to a bank, nor to the lanes, nor to the frame.
+#[inline]
+fn is_quiet(operand: &RegOperand, reg: Reg) -> bool {
+    !(is_allocatable(reg) || reg.overlaps(Reg::FLAT_SCR) || operand.is_def() && reg.overlaps(Reg::EXEC))
 }
 
 #[inline]
@@ -196,11 +200,11 @@ impl Survey {
         inst: Inst,
         whole_wave: bool,
     ) -> Result<Digest> {
-        let mut digest = Digest::EMPTY;
+        let (mut virtuals, mut concerns) = (Virtuals::default(), Concerns::empty());
         for index in 0..function.operands(inst).len() {
             match function.operands(inst)[index] {
                 Operand::Reg(reg @ RegOperand { reg: AnyReg::Virt(vreg), .. }) => {
-                    digest.add(index, &reg, homes.of(vreg));
+                    virtuals.add(index, &reg, homes.of(vreg));
                     match homes.of(vreg) {
                         Home::Scalar => continue,
                         Home::Vector if whole_wave && reg.is_def() => homes.set(vreg, Home::WholeWave),
@@ -221,7 +225,7 @@ impl Survey {
                     self.halves |= is_half(function, homes, &reg, vreg);
                 }
                 Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), flags, .. }) if is_allocatable(reg) => {
-                    digest.concerns |= if reg.is_vector() {
+                    concerns |= if reg.is_vector() {
                         Concerns::VECTORS | Concerns::FIXED_VECTORS
                     } else {
                         Concerns::SCALARS | Concerns::FIXED_SCALARS
@@ -237,14 +241,18 @@ impl Survey {
                 mask @ (Operand::Mask(_) | Operand::CustomMask(_))
                     if !function.opcode(inst).is_terminator() =>
                 {
-                    digest.concerns |=
+                    concerns |=
                         Concerns::SCALARS | Concerns::VECTORS | Concerns::UNUSUAL | Concerns::INTRICATE;
                     self.clobbered |= !function.preserved_by(mask).unwrap_or_default();
                 }
                 _ => {}
             }
         }
-        Ok(digest)
+        if function.operands(inst).len() > Digest::USUAL_OPERANDS {
+            concerns |= Concerns::UNUSUAL | Concerns::INTRICATE;
+        }
+        let digest = virtuals.digest();
+        Ok(Digest { concerns: digest.concerns | concerns, ..digest })
     }
 }
 

@@ -135,9 +135,8 @@ impl Kitchen<'_> {
         let Analysis { program, live, .. } = self.analysis;
         let per_dword = self.bank.per_dword;
         let dword_of = |value: ValueId| {
-            let value = &live.values[value as usize];
-            let run = program.regs.get(value.reg as usize)?;
-            let dword = (value.unit - run.first) as u16 / per_dword;
+            let (run, unit) = self.analysis.register(value)?;
+            let dword = unit / per_dword;
             self.definitions.only(run.vreg, dword).map(|definition| ((run.vreg, dword), definition))
         };
         let end_of = |value: ValueId| live.life(value).last().map_or(0, |life| life.end);

@@ -263,7 +263,7 @@ impl Reuse<'_> {
             .ops
             .get(found.def as usize)
             .filter(|def| def.kind == OpKind::Pure && found.defs == 1 && !found.anchored)?;
-        let run = program.regs.get(found.reg as usize).filter(|run| run.first == found.unit)?;
+        let (run, _) = self.analysis.register(value).filter(|&(_, unit)| unit == 0)?;
         self.definitions
             .only(run.vreg, 0)
             .filter(|_| function.vregs[run.vreg].class == Some(ClassId::VGPR_32))?;

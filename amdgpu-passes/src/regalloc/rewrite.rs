@@ -149,7 +149,7 @@ fn add_shuffle(
     function: &mut Function,
     bank: &Bank,
     room: &Room,
-    Analysis { flow, program, live, .. }: &Analysis,
+    analysis @ Analysis { flow, program, .. }: &Analysis,
     shuffle: &Shuffle,
     edits: &mut Edits,
     notes: &mut Notes,
@@ -195,13 +195,7 @@ fn add_shuffle(
     }
     let mut insts: Vec<Inst> = Vec::new();
     parallel_copy::sequence(function, &copies, &free, scc_live, &mut insts)?;
-    let part = |value: ValueId| {
-        let value = &live.values[value as usize];
-        program
-            .regs
-            .get(value.reg as usize)
-            .map(|run| (run.vreg, (value.unit - run.first) as u16 / bank.per_dword))
-    };
+    let part = |value: ValueId| analysis.register(value).map(|(run, unit)| (run.vreg, unit / bank.per_dword));
     for &inst in &insts {
         let to = function.operands(inst).first().and_then(|operand| bank.place_of(operand.phys()?));
         let part = moves.iter().find(|step| Some(step.to) == to).and_then(|step| part(step.value));

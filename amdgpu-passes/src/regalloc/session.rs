@@ -6,7 +6,7 @@ use super::analysis::program::OpId;
 use super::assign::{self, Assignment, Stuck, assign};
 use super::bank::{Bank, Home, Homes, Room};
 use super::definitions::Definitions;
-use super::edits::{Edits, undefine_dead};
+use super::edits::{Edits, remove_transfers, undefine_dead};
 use super::forward::forward_copies;
 use super::notes::Notes;
 use super::plan::pairs::Pairs;
@@ -95,7 +95,7 @@ impl Session<'_> {
     }
 
     /// Allocates `bank` within the first of `budgets` that needs no spill, or else within the last.
-    /// Returns what the result takes. If the bank doesn't fit, the function is as it was.
+    /// Returns what the result takes. If the bank doesn't fit, the function is left with no spill of it.
     pub fn allocate(&mut self, bank: &Bank, mut analysis: Analysis, budgets: &[u16]) -> Result<Taken> {
         for &budget in budgets {
             let room = self.room(bank, budget);
@@ -109,7 +109,7 @@ impl Session<'_> {
         let excess = analysis.live.peak.saturating_sub(room.capacity);
         let most_spare = if bank.home == Home::Scalar { 0 } else { MOST_SPARE * u32::from(bank.per_dword) };
         let spare = most_spare.min(excess / 3).min(room.capacity / 32);
-        let start = (self.function.clone(), self.homes.clone(), self.order.clone(), self.notes.len());
+        let (old_insts, old_notes) = (self.function.inst_count(), self.notes.len());
         let mut slack = 0;
         loop {
             let natures =
@@ -141,10 +141,8 @@ impl Session<'_> {
                     format_args!("its operands don't fit side by side in {}", describe(bank, &room)),
                 ),
             };
-            self.function.clone_from(&start.0);
-            self.homes.clone_from(&start.1);
-            self.order.clone_from(&start.2);
-            self.notes.truncate(start.3);
+            remove_transfers(self.function, old_insts);
+            self.notes.truncate(old_notes);
             if slack >= room.capacity {
                 return Err(error);
             }

@@ -29,12 +29,13 @@ pub fn before(function: &Function, order: &BlockOrder, usable: &RegSet) -> Resul
         .for_each(|(vreg, _)| homes.set(vreg, Home::Vector));
     let usable = usable.with_range(File::Agpr, 0..function.target.hardware().addressable_agprs);
     for home in [Home::Scalar, Home::Vector, Home::Accumulator] {
-        let Analysis { program, live, .. } = Analysis::new(
+        let analysis = Analysis::new(
             function,
             &homes,
             &Bank::new(home, &usable, false),
             Flow::of_wave(function, order),
         )?;
+        let Analysis { program, live, .. } = &analysis;
         let point = |op: u32| block_starts[program.node_of(op) as usize] + program.ops[op as usize].at.start;
         let mut changes = vec![0i32; trace.points.len() + 1];
         for (id, value) in (0..).zip(&live.values).filter(|(_, value)| value.takes_room) {
@@ -46,11 +47,11 @@ pub fn before(function: &Function, order: &BlockOrder, usable: &RegSet) -> Resul
                 changes[stretch.start as usize] += 1;
                 changes[stretch.end as usize] -= 1;
             }
-            if let Some(run) = program.regs.get(value.reg as usize) {
+            if let Some((run, dword)) = analysis.register(id) {
                 let def = program.ops.get(value.def as usize).map(|op| op.inst);
                 trace.values.push(TracedValue {
                     vreg: run.vreg,
-                    dword: (value.unit - run.first) as u16,
+                    dword,
                     file: home.file(),
                     def,
                     live: stretches,

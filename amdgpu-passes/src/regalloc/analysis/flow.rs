@@ -152,6 +152,8 @@ struct Builder<'a> {
     function: &'a Function,
     order: &'a BlockOrder,
     nodes: Vec<Node>,
+    /// The position of the first terminator of each block.
+    terminators: Vec<u32>,
     /// The nodes of each block.
     pieces: Vec<Range<NodeId>>,
     edges: Vec<(NodeId, Link)>,
@@ -164,11 +166,12 @@ struct Builder<'a> {
 impl<'a> Builder<'a> {
     fn new(function: &'a Function, order: &'a BlockOrder) -> Self {
         let blocks = function.blocks.len();
-        let (nodes, edges) = (Vec::with_capacity(blocks), Vec::with_capacity(2 * blocks));
+        let (nodes, edges) = (Vec::with_capacity(blocks + blocks / 4 + 1), Vec::with_capacity(2 * blocks + 1));
         Self {
             function,
             order,
             nodes,
+            terminators: vec![0; blocks],
             pieces: vec![0..0; blocks],
             edges,
             wakes: vec![SmallVec::new(); blocks],
@@ -181,6 +184,7 @@ impl<'a> Builder<'a> {
             let first = self.nodes.len() as NodeId;
             self.start_node(block, 0, 0);
             let mut tail = self.function.first_terminator(block) as u32;
+            self.terminators[block.index()] = tail;
             if let Some(homes) = lanes {
                 tail = self.split_at_mask_changes(block, tail, homes);
             }
@@ -324,7 +328,7 @@ impl<'a> Builder<'a> {
     fn link_block(&mut self, block: Block, lanes: bool) {
         let function = self.function;
         let from = self.pieces[block.index()].end - 1;
-        let terminators = &function[block].insts[function.first_terminator(block)..];
+        let terminators = &function[block].insts[self.terminators[block.index()] as usize..];
         let branch = terminators.iter().copied().find(|&inst| lanes && is_exec_branch(function, inst));
         let target = branch.and_then(|inst| function.operands(inst).first()?.block());
         let taken_when_empty = branch.is_some_and(|inst| function.opcode(inst) == op::S_CBRANCH_EXECZ);

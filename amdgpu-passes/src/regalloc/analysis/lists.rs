@@ -111,9 +111,10 @@ impl Groups {
         self.join_all([a, b].into_iter());
     }
 
+    /// Returns the leader of the joint set, if there are any `members`.
     #[inline]
-    pub fn join_all(&mut self, mut members: impl Iterator<Item = u32>) {
-        let Some(mut leader) = members.next().map(|first| self.leader(first)) else { return };
+    pub fn join_all(&mut self, mut members: impl Iterator<Item = u32>) -> Option<u32> {
+        let mut leader = self.leader(members.next()?);
         for member in members {
             if self.0[member as usize] != leader {
                 let other = self.leader(member);
@@ -121,6 +122,7 @@ impl Groups {
                 leader = other.min(leader);
             }
         }
+        Some(leader)
     }
 }
 

@@ -6,29 +6,24 @@ use super::program::{Access, Cell, OpId, OpKind, Program, ValueId};
 use super::reach::Reach;
 use super::spans::Crossings;
 use crate::ir::Inst;
-use crate::regalloc::places::Starts;
 use std::ops::Range;
 
 /// One unit's definitions and the uses that they reach.
 #[derive(Clone, Copy, Debug)]
 pub struct Value {
     pub unit: u32,
-    /// Its entry in [`Program::regs`], or [`Access::FIXED`].
-    pub reg: u32,
     /// Its first definition in the order.
     pub def: OpId,
     /// Its first stretch of life; empty if it has none.
     life: Stretch,
     /// During the sweep, the end of the stretch that it is in; 0 if it is not live.
     open_until: OpId,
-    /// Where its accesses allow it to be.
-    pub starts: Starts,
     /// How many definitions it has, up to 255.
     pub defs: u8,
     /// Whether it is live on an edge.
     pub global: bool,
-    /// Whether an access has it together with other dwords.
-    pub in_tuple: bool,
+    /// Whether the code names its place.
+    pub fixed: bool,
     /// Whether it takes one of the numbered registers.
     pub takes_room: bool,
     /// Whether it must keep one place, because lanes that have stopped are read there.
@@ -44,12 +39,6 @@ struct Stretch {
 }
 
 const NONE: u32 = u32::MAX;
-
-impl Value {
-    pub fn is_fixed(&self) -> bool {
-        self.reg == Access::FIXED
-    }
-}
 
 /// A call, and how many values outlive it.
 #[derive(Clone, Copy, Debug)]
@@ -85,14 +74,12 @@ impl Liveness {
         let Reach { units, mut crossings } = reach;
         let value = |&unit: &u32| Value {
             unit,
-            reg: Access::FIXED,
             def: NONE,
             life: Stretch { start: NONE, end: NONE, next: NONE },
             open_until: 0,
-            starts: Starts::ANYWHERE,
             defs: 0,
             global: false,
-            in_tuple: false,
+            fixed: unit < program.fixed_units,
             anchored: false,
             takes_room: !program.special_units.contains(&unit),
         };
@@ -126,7 +113,6 @@ impl Liveness {
         for (batch, bits) in (0..).zip(leaving) {
             crossings.values(batch, bits).for_each(|value| values[value as usize].global = true);
         }
-        note_accesses(program, &mut values);
         Self { values, live_in, crossings, need, peak, across_calls, later_stretches }
     }
 
@@ -143,22 +129,6 @@ impl Liveness {
         let first = Some(&self.values[value as usize].life).filter(|first| first.start != NONE);
         std::iter::successors(first, |stretch| self.later_stretches.get(stretch.next as usize))
             .map(|stretch| stretch.start..stretch.end)
-    }
-}
-
-/// Tells each value its register, and what its accesses demand of its place.
-fn note_accesses(program: &Program, values: &mut [Value]) {
-    // Reading one place demands nothing that writing it has not, except that VCC can't be taken apart.
-    let has_vcc = !program.special_units.is_empty();
-    let tells = |access: &&Access| access.writes || access.len > 1 || has_vcc && !access.starts.vcc;
-    for access in program.accesses.iter().filter(tells) {
-        for (offset, cell) in (0..).zip(program.cells_of(access)) {
-            let Some(value) = values.get_mut(cell.value() as usize) else { continue };
-            let is_first = std::mem::replace(&mut value.reg, access.reg) == Access::FIXED;
-            let starts = access.starts.shifted(offset);
-            value.starts = if is_first { starts } else { value.starts.and(starts) };
-            value.in_tuple |= access.len > program.per_dword;
-        }
     }
 }
 
@@ -280,6 +250,7 @@ impl Sweep {
             cell.set_lives_on(end != 0);
             if end == 0 {
                 after += room;
+                program.ops[op as usize].has_unused = true;
             } else {
                 self.count -= room;
             }

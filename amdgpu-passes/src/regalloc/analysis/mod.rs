@@ -20,7 +20,7 @@ use amdgpu_opcodes::op;
 use anchors::Anchor;
 use flow::{Flow, NodeId};
 use liveness::Liveness;
-use program::{Cell, OpId, OpKind, Program};
+use program::{Access, Cell, OpId, OpKind, Program, UnitRun, ValueId};
 
 /// A bank's view of a function. It holds until an instruction is inserted, unless it is then [`shifted`](Self::shifted).
 #[derive(Debug)]
@@ -44,6 +44,24 @@ impl Analysis {
         let anchors = anchors::find(&flow, &program, &live);
         anchors.iter().for_each(|anchor| live.values[anchor.value as usize].anchored = true);
         Ok(Self { flow, program, live, anchors, extent: (function.inst_count(), function.blocks.len()) })
+    }
+
+    /// The access that first defines `value`, unless its place is fixed or it has no life.
+    #[inline]
+    pub fn definition(&self, value: ValueId) -> Option<&Access> {
+        let value = &self.live.values[value as usize];
+        if value.fixed || value.defs == 0 {
+            return None;
+        }
+        let defines = |access: &&Access| access.writes && value.unit.wrapping_sub(access.unit) < access.len.into();
+        self.program.accesses_of(value.def).iter().find(defines)
+    }
+
+    /// The virtual register that `value` is a part of, and which of its units the value has.
+    #[inline]
+    pub fn register(&self, value: ValueId) -> Option<(&UnitRun, u16)> {
+        let run = &self.program.regs[self.definition(value)?.reg as usize];
+        Some((run, (self.live.values[value as usize].unit - run.first) as u16))
     }
 
     /// The operation that is the tail of `node`, if the tail concerns this bank.

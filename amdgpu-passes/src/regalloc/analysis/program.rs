@@ -69,6 +69,10 @@ pub struct Op {
     pub results_end: u32,
     /// Whether one of its accesses [`resets`](Access::resets).
     pub resets: bool,
+    /// Whether one of its accesses is [`early`](Access::early).
+    pub early: bool,
+    /// Whether it writes a cell that [is never read](Cell::is_unused).
+    pub has_unused: bool,
 }
 
 /// What an operation does beyond reading and writing.

@@ -4,7 +4,7 @@
 //! again at the end where there is room. If that fails, the windows are chosen again with more
 //! thought for space and less for moves.
 
-use super::{Move, Scan, Spot, Stuck};
+use super::{Move, Problem, Scan, Spot, Stuck};
 use crate::regalloc::analysis::program::{Access, Cell, OpId, OpKind, ValueId};
 use crate::regalloc::places::{NOWHERE, PAGE, Place, Places};
 use crate::regalloc::plan::HOPS;
@@ -246,7 +246,7 @@ impl Scan<'_> {
     }
 
     fn best_window(&self, layout: &Layout, access: &Access) -> Option<Place> {
-        let (analysis, room) = (self.problem.analysis, self.problem.room);
+        let Problem { analysis, room, webs, bank, .. } = self.problem;
         let cells = analysis.program.cells_of(access);
         let dying: SmallVec<[ValueId; 16]> = analysis
             .program
@@ -276,7 +276,7 @@ impl Scan<'_> {
                     && !is_own(holder)
                 {
                     // A part of a tuple will have to come back.
-                    moves += if analysis.live.values[holder as usize].in_tuple { 8 } else { 4 };
+                    moves += if webs.of(holder).is_some_and(|web| web.width > bank.per_dword) { 8 } else { 4 };
                 }
                 if moves > limit {
                     return None;
@@ -290,7 +290,7 @@ impl Scan<'_> {
         }
         // Off the plan, a value meets bookings; and one that has more parts or more nodes has to return.
         let first = cells.iter().find(|cell| !cell.is_hole())?.value();
-        let web = self.problem.webs.webs.get(self.problem.webs.of_value[first as usize] as usize);
+        let web = webs.of(first);
         let has_to_return = analysis.live.values[first as usize].global
             || web.is_some_and(|web| web.width > access.len.into());
         let off_plan = u32::from(access.len) * if has_to_return { 9 } else { 1 };

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 impl Scan<'_> {
     /// The place planned for `value`; a fixed value's is its own.
-    #[inline]
+    #[inline(always)]
     pub(super) fn planned(&self, value: ValueId) -> Option<Place> {
         self.plan.place(self.problem.analysis, self.problem.webs, value, self.now)
     }
@@ -17,7 +17,7 @@ impl Scan<'_> {
     #[inline]
     pub(super) fn only_place(&self, value: ValueId) -> Option<Place> {
         let found = &self.problem.analysis.live.values[value as usize];
-        if found.is_fixed() || found.anchored { self.planned(value) } else { None }
+        if found.fixed || found.anchored { self.planned(value) } else { None }
     }
 
     /// The one base that `access` may have, if it has a value that can't be moved.
@@ -28,7 +28,7 @@ impl Scan<'_> {
     }
 
     /// The base that the plan gives `access`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn planned_base(&self, access: &Access) -> Option<Place> {
         if access.is_fixed() {
             return Some(access.unit as Place);
@@ -51,7 +51,7 @@ impl Scan<'_> {
     }
 
     /// A free base for the result `access` of `op`, unless the plan wants one that is not free.
-    #[inline]
+    #[inline(always)]
     pub(super) fn free_base(&self, op: OpId, access: &Access) -> Option<Place> {
         let Problem { analysis, bank, wants_vcc, .. } = self.problem;
         let is_free = |base: Place| {
@@ -81,16 +81,14 @@ impl Scan<'_> {
         if let Some(vcc) = bank.vcc.filter(|_| access.starts.vcc && wants_vcc[access.reg as usize])
             && cells
                 .iter()
-                .all(|cell| cell.is_hole() || analysis.live.values[cell.value() as usize].starts.vcc)
+                .all(|cell| cell.is_hole() || self.starts_of(cell.value()).vcc)
             && is_free(vcc)
             && is_unbooked(vcc)
         {
             return Some(vcc);
         }
-        let starts = match cells[0].is_hole() {
-            true => access.starts,
-            false => analysis.live.values[cells[0].value() as usize].starts,
-        };
+        let in_web = !cells[0].is_hole() && self.problem.webs.of(cells[0].value()).is_some();
+        let starts = if in_web { self.starts_of(cells[0].value()) } else { access.starts };
         let mut penalties = Penalties::default();
         if !cells[0].is_hole() {
             let place_of = |value: ValueId| {
@@ -103,8 +101,20 @@ impl Scan<'_> {
         let free = |page: usize| {
             (self.problem.room.open.0[page] & !self.registers.taken.0[page]).runs(access.len.into())
         };
-        self.best_of(free, starts, access.len.into(), during.clone(), &penalties)
-            .or_else(|| self.best_of(free, access.starts, access.len.into(), during, &penalties))
+        if let found @ Some(_) = self.lowest_unbooked(free, starts, access.len.into(), during.clone(), &penalties) {
+            return found;
+        }
+        let best_of = |starts: Starts| self.best_of(free, starts, access.len.into(), during.clone(), &penalties);
+        best_of(starts).or_else(|| best_of(access.starts))
+    }
+
+    /// Where `value` may be, with regard to the rest of its web.
+    fn starts_of(&self, value: ValueId) -> Starts {
+        let Problem { analysis, webs, .. } = self.problem;
+        let rule = webs.of(value).map(|web| (web.starts, web.unit));
+        let rule = rule.or_else(|| analysis.definition(value).map(|access| (access.starts, access.unit)));
+        let unit = analysis.live.values[value as usize].unit;
+        rule.map_or(Starts::ANYWHERE, |(starts, first)| starts.shifted((unit - first) as i16))
     }
 
     /// The end of the stretch of life that `value` has at `op`.
@@ -121,8 +131,8 @@ impl Scan<'_> {
 
     /// The best of the bases in `candidates` for `len` places: the lowest that the plan leaves alone
     /// for all of `during`, or else the one that it leaves alone for longest.
-    #[inline]
-    pub(super) fn best_of(
+    #[inline(never)]
+    fn best_of(
         &self,
         candidates: impl Fn(usize) -> Page,
         starts: Starts,
@@ -130,29 +140,7 @@ impl Scan<'_> {
         during: Range<OpId>,
         penalties: &Penalties,
     ) -> Option<Place> {
-        let room = self.problem.room;
-        let unbooked_until = |end: OpId| {
-            let mut dear = None;
-            for page in 0..room.pages {
-                let bases = candidates(page) & starts.on_page(page);
-                if bases.is_empty() {
-                    continue;
-                }
-                let bases = bases & (!self.plan.timeline.booked(page, during.start..end)).runs(len);
-                let lowest = |set: Page| Some((page * PAGE + set.first()?) as Place);
-                if let Some(cheap) = lowest(
-                    self.problem
-                        .comfort
-                        .pairs
-                        .narrow(bases & room.cheap.0[page], penalties)
-                        .prefer(!self.recent.on_page(page)),
-                ) {
-                    return Some(cheap);
-                }
-                dear = dear.or(lowest(bases));
-            }
-            dear
-        };
+        let unbooked_until = |end: OpId| self.lowest_unbooked(&candidates, starts, len, during.start..end, penalties);
         unbooked_until(during.end).or_else(|| {
             let (mut best, mut good, mut bad) = (unbooked_until(during.start)?, during.start, during.end);
             while bad - good > 1 {
@@ -166,6 +154,31 @@ impl Scan<'_> {
         })
     }
 
+    /// The first choice of [`best_of`](Self::best_of).
+    #[inline(always)]
+    fn lowest_unbooked(
+        &self,
+        candidates: impl Fn(usize) -> Page,
+        starts: Starts,
+        len: usize,
+        during: Range<OpId>,
+        penalties: &Penalties,
+    ) -> Option<Place> {
+        let Problem { room, comfort, .. } = self.problem;
+        let mut dear = None;
+        for page in 0..room.pages {
+            let unbooked = (!self.plan.timeline.booked(page, during.clone())).runs(len);
+            let bases = candidates(page) & starts.on_page(page) & unbooked;
+            let lowest = |set: Page| Some((page * PAGE + set.first()?) as Place);
+            let cheap = comfort.pairs.narrow(bases & room.cheap.0[page], penalties);
+            if let found @ Some(_) = lowest(cheap.prefer(!self.recent.on_page(page))) {
+                return found;
+            }
+            dear = dear.or(lowest(bases));
+        }
+        dear
+    }
+
     /// The best place among `candidates` for `value`, which has to leave its own at the moment `now`.
     pub(super) fn new_place(
         &self,
@@ -175,7 +188,7 @@ impl Scan<'_> {
     ) -> Option<Place> {
         let is_candidate = |&place: &Place| candidates(usize::from(place) / PAGE).has(place.into());
         let during = now..self.life_end(value, now);
-        let starts = self.problem.analysis.live.values[value as usize].starts;
+        let starts = self.starts_of(value);
         let starts = Starts { first: starts.first.max(0), step: 1, ..starts };
         self.planned(value)
             .filter(is_candidate)

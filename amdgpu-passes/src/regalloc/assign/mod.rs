@@ -12,7 +12,7 @@ mod registers;
 
 use super::analysis::Analysis;
 use super::analysis::flow::NodeId;
-use super::analysis::program::{Access, NO_VALUE, OpId, OpKind, ValueId};
+use super::analysis::program::{Access, Cell, NO_VALUE, Op, OpId, OpKind, ValueId};
 use super::bank::{Bank, Room};
 use super::places::{NOWHERE, Page, Place, Places};
 use super::plan::webs::Webs;
@@ -108,7 +108,8 @@ impl<'a> Problem<'a> {
     }
 }
 
-pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
+pub fn assign(problem: Problem<'_>, mut plan: Plan) -> Result<Assignment, Stuck> {
+    plan.timeline.settle();
     let Analysis { flow, program, live, .. } = problem.analysis;
     let out = Assignment {
         accesses: vec![NOWHERE; program.accesses.len()],
@@ -205,7 +206,7 @@ impl Scan<'_> {
     #[inline]
     fn operation(&mut self, op: OpId) -> Result<(), Stuck> {
         let program = &self.problem.analysis.program;
-        let kind = program.ops[op as usize].kind;
+        let Op { kind, early, has_unused, .. } = program.ops[op as usize];
         self.now = op;
         if kind == OpKind::Dead {
             return Ok(());
@@ -214,7 +215,7 @@ impl Scan<'_> {
             self.release_inputs(op);
             return Ok(());
         }
-        if matches!(kind, OpKind::Call(_)) || !self.try_in_place(op) {
+        if matches!(kind, OpKind::Call(_)) || !self.try_in_place(op, early) {
             self.arrange(op)?;
             if self.out.cost > self.problem.ceiling {
                 return Err(Stuck(op));
@@ -224,17 +225,23 @@ impl Scan<'_> {
                 self.put_results(&program.accesses[index], self.out.accesses[index]);
             }
         }
-        for cell in program.result_cells(op).iter().filter(|cell| cell.is_unused()) {
-            self.recent.note(self.registers.lift(cell.value()), op);
+        if has_unused {
+            for cell in program.result_cells(op).iter().filter(|cell| cell.is_unused()) {
+                self.recent.note(self.registers.lift(cell.value()), op);
+            }
         }
         Ok(())
     }
 
     /// Frees the places of the values that `op` reads for the last time.
-    #[inline(always)]
     fn release_inputs(&mut self, op: OpId) {
-        for cell in self.problem.analysis.program.cells_of_op(op).iter().filter(|cell| cell.dies()) {
-            self.recent.note(self.registers.lift(cell.value()), op);
+        self.problem.analysis.program.cells_of_op(op).iter().for_each(|&cell| self.release(cell));
+    }
+
+    #[inline(always)]
+    fn release(&mut self, cell: Cell) {
+        if cell.dies() {
+            self.recent.note(self.registers.lift(cell.value()), self.now);
         }
     }
 
@@ -262,7 +269,7 @@ impl Scan<'_> {
         (in_row && self.is_legal(access, base)).then_some(base)
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_legal(&self, access: &Access, base: Place) -> bool {
         let Problem { bank, room, .. } = self.problem;
         if access.is_fixed() {
@@ -273,48 +280,54 @@ impl Scan<'_> {
         access.starts.has(base) && ends_inside() || access.starts.vcc && Some(base) == bank.vcc
     }
 
-    /// Steps over `op` if that takes no move; otherwise leaves all as it was.
+    /// Steps over `op` if that takes no move; otherwise leaves all as it was. The inputs of an operation
+    /// that writes `early` keep their places until its results have theirs.
     #[inline]
-    fn try_in_place(&mut self, op: OpId) -> bool {
+    fn try_in_place(&mut self, op: OpId, early: bool) -> bool {
         let program = &self.problem.analysis.program;
         let range = program.access_range(op);
-        let (mut results, mut early) = (range.start..range.start, false);
+        let mut results = range.start..range.start;
         for (index, access) in range.clone().zip(&program.accesses[range.clone()]) {
             let first = program.cells[access.first_cell as usize];
             let is_read = || program.cells_of(access).iter().any(|cell| cell.is_read());
             self.out.accesses[index] = if access.len == 1 && first.is_read() {
                 let place = self.registers.place(first.value());
                 if !access.starts.has(place) && !self.is_legal(access, place) {
-                    return false;
+                    return self.undo(0..0, range.start..index);
+                }
+                if !early {
+                    self.release(first);
                 }
                 place
             } else if access.reads && is_read() {
-                let Some(base) = self.current_base(access) else { return false };
-                if access.writes && program.cells_of(access).iter().any(|cell| cell.is_fresh()) {
-                    return false;
+                let cells = program.cells_of(access);
+                let is_mixed = access.writes && cells.iter().any(|cell| cell.is_fresh());
+                let Some(base) = self.current_base(access).filter(|_| !is_mixed) else {
+                    return self.undo(0..0, range.start..index);
+                };
+                if !early {
+                    cells.iter().for_each(|&cell| self.release(cell));
                 }
                 base
             } else if access.writes {
-                (results.end, early) = (index + 1, early | access.early);
+                results.end = index + 1;
                 NOWHERE
             } else {
                 self.any_base(access)
             };
-        }
-        if !early {
-            self.release_inputs(op);
         }
         for index in results {
             if self.out.accesses[index] != NOWHERE {
                 continue;
             }
             let access = &program.accesses[index];
-            let Some(base) = self.free_base(op, access) else {
-                self.undo(range.start..index, range);
-                return false;
+            // With a constant for its length, the commonest result takes no loop.
+            let base = match access.len {
+                1 => self.place_result(op, &Access { len: 1, ..*access }),
+                _ => self.place_wide_result(op, access),
             };
+            let Some(base) = base else { return self.undo(range.start..index, range) };
             self.out.accesses[index] = base;
-            self.put_results(access, base);
         }
         if early {
             self.release_inputs(op);
@@ -322,9 +335,21 @@ impl Scan<'_> {
         true
     }
 
-    /// Takes back the results of the accesses `placed`, and puts back the inputs of the accesses `all`.
+    #[inline(always)]
+    fn place_result(&mut self, op: OpId, access: &Access) -> Option<Place> {
+        let base = self.free_base(op, access)?;
+        self.put_results(access, base);
+        Some(base)
+    }
+
+    #[inline(never)]
+    fn place_wide_result(&mut self, op: OpId, access: &Access) -> Option<Place> {
+        self.place_result(op, access)
+    }
+
+    /// Takes back the results of the accesses `placed`, and puts back the inputs of the accesses `read`.
     #[cold]
-    fn undo(&mut self, placed: std::ops::Range<usize>, all: std::ops::Range<usize>) {
+    fn undo(&mut self, placed: std::ops::Range<usize>, read: std::ops::Range<usize>) -> bool {
         let program = &self.problem.analysis.program;
         for cell in program.accesses[placed]
             .iter()
@@ -333,13 +358,14 @@ impl Scan<'_> {
         {
             self.registers.lift(cell.value());
         }
-        for index in all {
+        for index in read {
             for (offset, cell) in (0..).zip(program.cells_of(&program.accesses[index])) {
                 if cell.dies() && self.registers.place(cell.value()) == NOWHERE {
                     self.registers.put(cell.value(), self.out.accesses[index] + offset);
                 }
             }
         }
+        false
     }
 
     /// Finds the places of the debug operands that follow `op`, which has defined `defined`.

@@ -26,17 +26,18 @@ pub(super) fn relieve(
         .keys()
         .filter(|&vreg| is_vector(homes, vreg))
         .for_each(|vreg| as_one.set(vreg, Home::Scratch));
-    let Analysis { flow, program, live, .. } = Analysis::new(
+    let analysis = Analysis::new(
         function,
         &as_one,
         &Bank::storage(Home::Scratch, false),
         Flow::of_wave(function, order),
     )?;
-    let mut lives = Vec::new();
+    let Analysis { flow, program, live, .. } = &analysis;
+    let mut lives = Vec::with_capacity(live.values.len());
     let mut changes = [vec![0i32; program.len() + 1], vec![0i32; program.len() + 1]];
     let mut widths = vec![0u16; groups.len()];
-    for (id, value) in (0..).zip(&live.values).filter(|(_, value)| !value.is_fixed()) {
-        let run = &program.regs[value.reg as usize];
+    for id in 0..live.values.len() as u32 {
+        let Some((run, _)) = analysis.register(id) else { continue };
         let group = group_of[run.vreg.index()];
         widths[group as usize] = widths[group as usize].max(run.len);
         for during in live.life(id) {

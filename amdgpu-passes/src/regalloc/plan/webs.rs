@@ -2,7 +2,7 @@
 
 use crate::regalloc::analysis::Analysis;
 use crate::regalloc::analysis::lists::{Groups, Lists};
-use crate::regalloc::analysis::program::{OpId, ValueId};
+use crate::regalloc::analysis::program::{Access, Cell, OpId, ValueId};
 use crate::regalloc::places::{Place, Starts};
 use crate::regalloc::wishes::BankWishes;
 use std::ops::Range;
@@ -80,16 +80,25 @@ impl Webs {
         let mut planned: Vec<bool> = live
             .values
             .iter()
-            .map(|value| all || value.global || value.in_tuple || value.is_fixed())
+            .map(|value| all | value.global | value.fixed)
             .collect();
-        for access in program.accesses.iter().filter(|access| access.len > 1 && !access.is_fixed()) {
-            groups.join_all(
-                program.cells_of(access).iter().filter(|cell| !cell.is_hole()).map(|cell| cell.value()),
-            );
+        // An access to one place demands nothing that its value's definition has not, except that VCC
+        // can't be taken apart.
+        let has_vcc = !program.special_units.is_empty();
+        let binds = |access: &&Access| (access.len > 1 || has_vcc && !access.starts.vcc) && !access.is_fixed();
+        let mut demands = Vec::with_capacity(program.len());
+        for access in program.accesses.iter().filter(binds) {
+            let cells = program.cells_of(access);
+            let values = cells.iter().filter(|cell| !cell.is_hole()).map(|cell| cell.value());
+            if let Some(leader) = groups.join_all(values) {
+                // A half that is read as a dword must be born in the right half of one.
+                planned[leader as usize] |= access.len > program.per_dword || cells.contains(&Cell::HOLE);
+                demands.push((leader, access));
+            }
         }
         let leaders = groups.into_leaders();
         let values_of = |reg: u32| {
-            (0u32..).zip(&live.values).filter(move |(_, value)| value.reg == reg).map(|(id, _)| id)
+            (0..count as ValueId).filter(move |&id| analysis.definition(id).is_some_and(|access| access.reg == reg))
         };
         let wished =
             wishes.places.iter().map(|&(reg, _)| reg).chain(wishes.apart.iter().flat_map(|&(a, b)| [a, b]));
@@ -120,8 +129,13 @@ impl Webs {
         }
         let members = Lists::group(web_count as usize, &members);
         let mut runs = Vec::with_capacity(members.items().len());
-        let webs: Vec<Web> =
+        let mut webs: Vec<Web> =
             (0..web_count).map(|web| Web::new(analysis, members.of(web), &mut runs)).collect();
+        for (value, access) in demands {
+            if let Some(web) = webs.get_mut(of_value[value as usize] as usize) {
+                web.starts = web.starts.and(web.demand(access));
+            }
+        }
 
         let mut affinities = Vec::with_capacity(2 * copies.len());
         for (to, from, weight) in copies {
@@ -162,6 +176,12 @@ impl Webs {
         }
     }
 
+    /// The web of `value`, if it has one.
+    #[inline]
+    pub fn of(&self, value: ValueId) -> Option<&Web> {
+        self.webs.get(self.of_value[value as usize] as usize)
+    }
+
     pub fn runs_of(&self, web: &Web) -> &[Run] {
         &self.runs[web.runs.start as usize..web.runs.end as usize]
     }
@@ -178,7 +198,7 @@ fn copies(Analysis { program, .. }: &Analysis) -> Vec<(ValueId, ValueId, u32)> {
 }
 
 impl Web {
-    fn new(Analysis { live, .. }: &Analysis, members: &[ValueId], runs: &mut Vec<Run>) -> Self {
+    fn new(analysis @ Analysis { live, .. }: &Analysis, members: &[ValueId], runs: &mut Vec<Run>) -> Self {
         let values = || members.iter().map(|&value| &live.values[value as usize]);
         let unit = values().map(|value| value.unit).min().unwrap_or(0);
         let first_run = runs.len();
@@ -194,9 +214,8 @@ impl Web {
         };
         for (&id, value) in members.iter().zip(values()) {
             let offset = (value.unit - unit) as u8;
-            (web.fixed, web.anchored) = (web.fixed | value.is_fixed(), web.anchored | value.anchored);
+            (web.fixed, web.anchored) = (web.fixed | value.fixed, web.anchored | value.anchored);
             web.width = web.width.max(u16::from(offset) + 1);
-            web.starts = web.starts.and(value.starts.shifted(-i16::from(offset)));
             for during in live.life(id) {
                 web.span = web.span.start.min(during.start)..web.span.end.max(during.end);
                 web.area += during.len() as u64;
@@ -208,6 +227,15 @@ impl Web {
             }
         }
         web.runs = first_run as u32..runs.len() as u32;
+        if let Some(definition) = analysis.definition(members[0]) {
+            web.starts = web.starts.and(web.demand(definition));
+        }
         web
+    }
+
+    /// The bases that put `access`, which has some of its values, at a legal place.
+    #[inline]
+    fn demand(&self, access: &Access) -> Starts {
+        access.starts.shifted(self.unit.wrapping_sub(access.unit) as i16)
     }
 }

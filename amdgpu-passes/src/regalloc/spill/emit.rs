@@ -25,11 +25,10 @@ pub fn natures(
     wishes: &Wishes,
     recompute: bool,
 ) -> Vec<Nature> {
-    let nature = |(id, value): (ValueId, &Value)| match analysis
-        .program
-        .regs
-        .get(value.reg as usize)
-        .is_none_or(|run| wishes.pinned().any(|vreg| vreg == run.vreg))
+    let is_pinned = |id: ValueId| {
+        wishes.pinned().any(|vreg| analysis.register(id).is_some_and(|(run, _)| run.vreg == vreg))
+    };
+    let nature = |(id, value): (ValueId, &Value)| match value.fixed || is_pinned(id)
     {
         true => Nature::Pinned,
         false if recompute && constant_of(function, bank, analysis, id).is_some() => Nature::Constant,
@@ -91,8 +90,10 @@ pub fn emit(
         transfers.dedup_by_key(|transfer| (transfer.node, position(transfer), transfer.value));
         let mut rest = &transfers[..];
         while let [transfer, following @ ..] = rest {
-            let run = program.regs[value(transfer).reg as usize];
-            let offset = (value(transfer).unit - run.first) as u16;
+            let Some((run, offset)) = analysis.register(transfer.value) else {
+                rest = following;
+                continue;
+            };
             let constant = (natures[transfer.value as usize] == Nature::Constant)
                 .then(|| constant_of(out.function, bank, analysis, transfer.value))
                 .flatten();
@@ -105,7 +106,7 @@ pub fn emit(
                     && natures[next.value as usize] == Nature::Constant
                     && value(next).def == value(transfer).def;
                 follows
-                    && value(next).reg == value(transfer).reg
+                    && offset + 1 < run.len
                     && (one_constant || bank.per_dword == 2 && offset.is_multiple_of(2))
             });
             let len = 1 + u16::from(paired);

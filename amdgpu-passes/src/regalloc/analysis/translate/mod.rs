@@ -140,7 +140,7 @@ impl Translator<'_> {
     fn new_op(&self, kind: OpKind, inst: Inst, at: Range<u32>) -> Op {
         let (first_access, first_cell) =
             (self.program.accesses.len() as u32, self.program.cells.len() as u32);
-        Op { kind, inst, at, first_access, first_cell, results_end: first_cell, resets: false }
+        Op { kind, inst, at, first_access, first_cell, results_end: first_cell, resets: false, early: false, has_unused: false }
     }
 
     fn node(&mut self, node: &Node) -> Result<()> {
@@ -316,6 +316,7 @@ impl Translator<'_> {
         if access.writes {
             op.results_end = cells.len() as u32;
             op.resets |= access.resets;
+            op.early |= access.early;
         }
         accesses.len() as u32 - 1
     }

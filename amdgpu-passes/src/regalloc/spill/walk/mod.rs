@@ -133,9 +133,9 @@ impl<'a> Walk<'a> {
     /// The other half of the dword of `value`, if it is resident and needed at the same moment.
     fn other_half(&self, value: ValueId) -> Option<ValueId> {
         let Analysis { program, live, .. } = self.problem.analysis;
-        let found = &live.values[value as usize];
-        let run = program.regs.get(found.reg as usize).filter(|run| program.per_dword == 2 && run.len > 1)?;
-        let unit = run.first + ((found.unit - run.first) ^ 1);
+        let of_halves = (program.per_dword == 2).then(|| self.problem.analysis.register(value))?;
+        let (run, unit) = of_halves.filter(|(run, _)| run.len > 1)?;
+        let unit = run.first + u32::from(unit ^ 1);
         let mut held = self.resident.held().map(|held| held.value);
         held.find(|&other| live.values[other as usize].unit == unit && self.resident.are_alike(value, other))
     }
