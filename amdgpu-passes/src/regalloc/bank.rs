@@ -225,6 +225,7 @@ impl Homes {
 #[derive(Clone, Debug)]
 pub struct Bank {
     pub home: Home,
+    file: File,
     /// 2 if places are 16-bit halves, else 1.
     pub per_dword: u16,
     /// The registers that the bank may use; it ignores all others.
@@ -240,7 +241,7 @@ impl Bank {
         let per_dword = 1 + u16::from(halves);
         let end = usable.end(home.file()) * per_dword;
         let vcc = (home == Home::Scalar && usable.contains(Reg::VCC_LO)).then_some(end.next_multiple_of(2));
-        Self { home, per_dword, usable: *usable, end, vcc }
+        Self { home, file: home.file(), per_dword, usable: *usable, end, vcc }
     }
 
     /// A bank of storage, which has no named register and no end.
@@ -248,8 +249,9 @@ impl Bank {
         Self::new(home, &RegSet::new(), halves)
     }
 
+    #[inline]
     pub fn file(&self) -> File {
-        self.home.file()
+        self.file
     }
 
     /// The number of places, VCC's too.

@@ -4,6 +4,7 @@ use super::bank::Home;
 use crate::ir::{Function, Inst, Operand};
 use amdgpu_opcodes::{Opcode, op};
 
+#[inline]
 fn dwords_moved(opcode: Opcode) -> Option<u16> {
     match opcode {
         op::S_MOV_B32
@@ -21,9 +22,9 @@ fn dwords_moved(opcode: Opcode) -> Option<u16> {
 }
 
 /// Whether `inst` only sets a register to a number or an address.
-#[inline]
+#[inline(always)]
 pub fn is_constant_move(function: &Function, inst: Inst) -> bool {
-    constant_dword(function, inst, 0).is_some()
+    dwords_moved(function.opcode(inst)).is_some() && constant_dword(function, inst, 0).is_some()
 }
 
 /// The constant that `inst` puts into dword `dword` of its result, if it does nothing else.

@@ -3,7 +3,7 @@
 use super::constants::constant_dword;
 use super::edits::{is_erased, undefine};
 use crate::ir::{AnyReg, Function, Inst, Operand, Properties, RegFlags};
-use amdgpu_opcodes::op;
+use amdgpu_opcodes::{Opcode, op};
 use amdgpu_regs::{Feature, File, Reg};
 
 pub fn finish(function: &mut Function) {
@@ -15,22 +15,21 @@ pub fn finish(function: &mut Function) {
         let mut kept: usize = 0;
         for position in 0..insts.len() {
             let inst = insts[position];
-            if is_erased(function, inst) {
-                continue;
-            }
-            if function.opcode(inst) == op::COPY {
-                if function
-                    .operands(inst)
-                    .get(1)
-                    .and_then(|from| from.reg())
-                    .is_some_and(|from| !from.reads())
-                {
+            let previous = kept.checked_sub(1).map(|last| insts[last]);
+            let is_gone = match function.opcode(inst) {
+                op::KILL => is_erased(function, inst),
+                op::COPY if function.operands(inst).get(1).and_then(|from| from.reg()).is_some_and(|from| !from.reads()) => {
                     undefine(function, inst);
-                } else if kept > 0 && join_copies(function, insts[kept - 1], inst, wide_vector_moves) {
-                    continue;
+                    false
                 }
-            }
-            if kept > 0 && join_constants(function, insts[kept - 1], inst, wide_vector_moves) {
+                op::COPY => previous.is_some_and(|first| join_copies(function, first, inst, wide_vector_moves)),
+                op::S_MOV_B32 => previous.is_some_and(|first| join_constants(function, first, inst, op::S_MOV_B64)),
+                op::V_MOV_B32_e32 if wide_vector_moves => {
+                    previous.is_some_and(|first| join_constants(function, first, inst, op::V_MOV_B64_PSEUDO))
+                }
+                _ => false,
+            };
+            if is_gone {
                 continue;
             }
             insts[kept] = inst;
@@ -50,15 +49,12 @@ fn pair(a: Reg, b: Reg) -> Option<Reg> {
     (a.file() == b.file() && a.index() ^ 1 == b.index()).then(|| Reg::new(a.file(), a.index() & !1, 2))
 }
 
-/// Widens the constant move `first` to do the work of `second` too, if they make one inline constant.
-#[inline]
-fn join_constants(function: &mut Function, first: Inst, second: Inst, wide_vector_moves: bool) -> bool {
-    let opcode = match function.opcode(second) {
-        opcode if opcode != function.opcode(first) => return false,
-        op::S_MOV_B32 => op::S_MOV_B64,
-        op::V_MOV_B32_e32 if wide_vector_moves => op::V_MOV_B64_PSEUDO,
-        _ => return false,
-    };
+/// Widens the constant move `first` to an `opcode` that does the work of `second` too, if they make one inline constant.
+#[inline(never)]
+fn join_constants(function: &mut Function, first: Inst, second: Inst, opcode: Opcode) -> bool {
+    if function.opcode(first) != function.opcode(second) {
+        return false;
+    }
     let facts = |inst: Inst| function.operands(inst)[0].phys().zip(constant_dword(function, inst, 0)?.imm());
     let (Some(a), Some(b)) = (facts(first), facts(second)) else { return false };
     let (low, high) = if a.0.index() < b.0.index() { (a.1, b.1) } else { (b.1, a.1) };
@@ -76,6 +72,7 @@ fn dword_copy(function: &Function, inst: Inst) -> Option<(Reg, Reg)> {
 }
 
 /// Widens the copy `first` to do the work of `second` too, if one 64-bit move can.
+#[inline(never)]
 fn join_copies(function: &mut Function, first: Inst, second: Inst, wide_vector_moves: bool) -> bool {
     let (Some(a), Some(b)) = (dword_copy(function, first), dword_copy(function, second)) else {
         return false;

@@ -255,7 +255,7 @@ impl Scan<'_> {
             .filter(|cell| cell.dies())
             .map(|cell| cell.value())
             .collect();
-        let planned = self.planned_base(access);
+        let planned = self.planned_base(access, cells);
         let is_own = |value: ValueId| {
             let offset = analysis.live.values[value as usize].unit.wrapping_sub(access.unit);
             cells.get(offset as usize).is_some_and(|own| own.is_read() && own.value() == value)

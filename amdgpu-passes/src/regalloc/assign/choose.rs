@@ -1,7 +1,7 @@
 //! Picks among the places that are free.
 
 use super::{Problem, Scan};
-use crate::regalloc::analysis::program::{Access, OpId, OpKind, ValueId};
+use crate::regalloc::analysis::program::{Access, Cell, OpId, OpKind, ValueId};
 use crate::regalloc::places::{NOWHERE, PAGE, Page, Place, Starts};
 use crate::regalloc::plan::pairs::Penalties;
 use std::ops::Range;
@@ -27,13 +27,12 @@ impl Scan<'_> {
         cells.find_map(|(offset, cell)| Some(self.only_place(cell.value())?.wrapping_sub(offset)))
     }
 
-    /// The base that the plan gives `access`.
+    /// The base that the plan gives `access`, which has `cells`.
     #[inline(always)]
-    pub(super) fn planned_base(&self, access: &Access) -> Option<Place> {
+    pub(super) fn planned_base(&self, access: &Access, cells: &[Cell]) -> Option<Place> {
         if access.is_fixed() {
             return Some(access.unit as Place);
         }
-        let cells = self.problem.analysis.program.cells_of(access);
         let first = cells.iter().position(|cell| !cell.is_hole())?;
         self.planned(cells[first].value())?
             .checked_sub(first as Place)
@@ -52,21 +51,20 @@ impl Scan<'_> {
 
     /// A free base for the result `access` of `op`, unless the plan wants one that is not free.
     #[inline(always)]
-    pub(super) fn free_base(&self, op: OpId, access: &Access) -> Option<Place> {
+    pub(super) fn free_base(&self, op: OpId, access: &Access, cells: &[Cell]) -> Option<Place> {
         let Problem { analysis, bank, wants_vcc, .. } = self.problem;
+        let len = cells.len();
         let is_free = |base: Place| {
-            (base..base + Place::from(access.len)).all(|place| !self.registers.taken.has(place))
+            (base..base + len as Place).all(|place| !self.registers.taken.has(place))
         };
-        if let Some(base) = self.planned_base(access) {
+        if let Some(base) = self.planned_base(access, cells) {
             return is_free(base).then_some(base);
         }
-        let cells = analysis.program.cells_of(access);
-        let end =
-            cells.iter().filter(|cell| !cell.is_hole()).map(|cell| self.life_end(cell.value(), op)).max();
-        let during = op..end.unwrap_or(op + 1);
+        let ends = cells.iter().filter(|cell| !cell.is_hole()).map(|cell| self.life_end(cell.value(), op));
+        let during = op..ends.fold(op + 1, OpId::max);
         let is_unbooked = |base: Place| {
             let booked = self.plan.timeline.booked(usize::from(base) / PAGE, during.clone());
-            (base..base + Place::from(access.len)).all(|place| !booked.has(place.into()))
+            (base..base + len as Place).all(|place| !booked.has(place.into()))
         };
         if analysis.program.ops[op as usize].kind == OpKind::Copy {
             let source = self.out.accesses[analysis.program.access_range(op).start + 1];
@@ -90,7 +88,7 @@ impl Scan<'_> {
         let in_web = !cells[0].is_hole() && self.problem.webs.of(cells[0].value()).is_some();
         let starts = if in_web { self.starts_of(cells[0].value()) } else { access.starts };
         let mut penalties = Penalties::default();
-        if !cells[0].is_hole() {
+        if !self.problem.comfort.pairs.is_empty() && !cells[0].is_hole() {
             let place_of = |value: ValueId| {
                 Some(self.places[value as usize])
                     .filter(|&place| place != NOWHERE)
@@ -99,12 +97,12 @@ impl Scan<'_> {
             self.problem.comfort.pairs.weigh(cells[0].value(), 0, place_of, &mut penalties);
         }
         let free = |page: usize| {
-            (self.problem.room.open.0[page] & !self.registers.taken.0[page]).runs(access.len.into())
+            (self.problem.room.open.0[page] & !self.registers.taken.0[page]).runs(len)
         };
-        if let found @ Some(_) = self.lowest_unbooked(free, starts, access.len.into(), during.clone(), &penalties) {
+        if let found @ Some(_) = self.lowest_unbooked(free, starts, len, during.clone(), &penalties) {
             return found;
         }
-        let best_of = |starts: Starts| self.best_of(free, starts, access.len.into(), during.clone(), &penalties);
+        let best_of = |starts: Starts| self.best_of(free, starts, len, during.clone(), &penalties);
         best_of(starts).or_else(|| best_of(access.starts))
     }
 
@@ -120,13 +118,7 @@ impl Scan<'_> {
     /// The end of the stretch of life that `value` has at `op`.
     #[inline]
     pub(super) fn life_end(&self, value: ValueId, op: OpId) -> OpId {
-        self.problem
-            .analysis
-            .live
-            .life(value)
-            .map(|stretch| stretch.end)
-            .find(|&end| end > op)
-            .unwrap_or(op + 1)
+        self.problem.analysis.live.end_of_stretch(value, op).unwrap_or(op + 1)
     }
 
     /// The best of the bases in `candidates` for `len` places: the lowest that the plan leaves alone

@@ -222,7 +222,7 @@ impl Scan<'_> {
             }
             self.release_inputs(op);
             for index in program.access_range(op) {
-                self.put_results(&program.accesses[index], self.out.accesses[index]);
+                self.put_results(program.cells_of(&program.accesses[index]), self.out.accesses[index]);
             }
         }
         if has_unused {
@@ -246,8 +246,8 @@ impl Scan<'_> {
     }
 
     #[inline(always)]
-    fn put_results(&mut self, access: &Access, base: Place) {
-        for (place, cell) in (base..).zip(self.problem.analysis.program.cells_of(access)) {
+    fn put_results(&mut self, cells: &[Cell], base: Place) {
+        for (place, cell) in (base..).zip(cells) {
             if cell.is_fresh() {
                 self.registers.put(cell.value(), place);
                 self.places[cell.value() as usize] = place;
@@ -321,10 +321,10 @@ impl Scan<'_> {
                 continue;
             }
             let access = &program.accesses[index];
-            // With a constant for its length, the commonest result takes no loop.
-            let base = match access.len {
-                1 => self.place_result(op, &Access { len: 1, ..*access }),
-                _ => self.place_wide_result(op, access),
+            // With a slice of known length, the commonest result takes no loop.
+            let base = match program.cells_of(access) {
+                [cell] => self.place_result(op, access, std::slice::from_ref(cell)),
+                cells => self.place_wide_result(op, access, cells),
             };
             let Some(base) = base else { return self.undo(range.start..index, range) };
             self.out.accesses[index] = base;
@@ -336,15 +336,15 @@ impl Scan<'_> {
     }
 
     #[inline(always)]
-    fn place_result(&mut self, op: OpId, access: &Access) -> Option<Place> {
-        let base = self.free_base(op, access)?;
-        self.put_results(access, base);
+    fn place_result(&mut self, op: OpId, access: &Access, cells: &[Cell]) -> Option<Place> {
+        let base = self.free_base(op, access, cells)?;
+        self.put_results(cells, base);
         Some(base)
     }
 
     #[inline(never)]
-    fn place_wide_result(&mut self, op: OpId, access: &Access) -> Option<Place> {
-        self.place_result(op, access)
+    fn place_wide_result(&mut self, op: OpId, access: &Access, cells: &[Cell]) -> Option<Place> {
+        self.place_result(op, access, cells)
     }
 
     /// Takes back the results of the accesses `placed`, and puts back the inputs of the accesses `read`.

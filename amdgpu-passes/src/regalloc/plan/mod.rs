@@ -60,15 +60,20 @@ struct Leg {
 
 impl Plan {
     /// The place planned for `value` just after `now`.
-    #[inline]
+    #[inline(always)]
     pub fn place(&self, analysis: &Analysis, webs: &Webs, value: ValueId, now: OpId) -> Option<Place> {
         let web = webs.of_value[value as usize] as usize;
         let base = match *self.bases.get(web)? {
             NOWHERE => return None,
-            HOPS => self.legs[&(web as WebId)].iter().find(|leg| now < leg.during.end)?.base,
+            HOPS => self.leg_base(web as WebId, now)?,
             base => base,
         };
         Some(base + (analysis.live.values[value as usize].unit - webs.webs[web].unit) as Place)
+    }
+
+    #[cold]
+    fn leg_base(&self, web: WebId, now: OpId) -> Option<Place> {
+        self.legs[&web].iter().find(|leg| now < leg.during.end).map(|leg| leg.base)
     }
 }
 

@@ -121,20 +121,22 @@ impl Pairs {
         place_of: impl Fn(ValueId) -> Option<Place>,
         penalties: &mut Penalties,
     ) {
-        for rival in self.rivals.iter().flat_map(|rivals| rivals.of(value)) {
+        let shift = self.per_dword / 2;
+        for rival in self.rivals.as_ref().map_or(&[][..], |rivals| rivals.of(value)) {
             let Some(place) = place_of(rival.value) else { continue };
-            let bank = (usize::from(place) / self.per_dword).wrapping_sub(offset / self.per_dword);
+            let bank = (usize::from(place) >> shift).wrapping_sub(offset >> shift);
             penalties[bank % BANKS] += u64::from(rival.weight);
             penalties[(bank ^ 2) % BANKS] += u64::from(rival.weight) * u64::from(rival.by_parity);
         }
     }
 
     /// Those of `bases` that are in the cheapest banks that have any.
-    #[inline]
+    #[inline(always)]
     pub fn narrow(&self, bases: Page, penalties: &Penalties) -> Page {
-        if *penalties == [0; BANKS] {
-            return bases;
-        }
+        if penalties.iter().all(|&penalty| penalty == 0) { bases } else { self.cheapest(bases, penalties) }
+    }
+
+    fn cheapest(&self, bases: Page, penalties: &Penalties) -> Page {
         let in_bank = |bank: usize| bases & Page::stride(BANKS * self.per_dword, bank * self.per_dword);
         let Some(least) =
             (0..BANKS).filter(|&bank| !in_bank(bank).is_empty()).map(|bank| penalties[bank]).min()
