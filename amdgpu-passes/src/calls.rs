@@ -129,6 +129,7 @@ impl CallGraph {
     }
 
     /// Sets the masks of the calls in `function`, the module's `index`th, and what it has to save itself.
+    #[inline(never)]
     pub fn prepare(&self, index: usize, function: &mut Function) {
         let node = &self.nodes[index];
         let conv = function.attributes.calling_conv;
@@ -161,6 +162,7 @@ impl CallGraph {
     }
 
     /// Notes what the finished `function`, the module's `index`th, preserves.
+    #[inline(never)]
     pub fn record(&mut self, index: usize, function: &Function) {
         let conv = function.attributes.calling_conv;
         if conv.is_entry() || conv.is_chain() {

@@ -105,7 +105,7 @@ impl RegSet {
     }
 
     /// Adds every dword of `reg`, and so marks every tuple that overlaps it.
-    #[inline]
+    #[inline(always)]
     #[doc(alias = "reserveRegisterTuples")]
     pub const fn insert(&mut self, reg: Reg) {
         match Span::in_one_word(reg) {

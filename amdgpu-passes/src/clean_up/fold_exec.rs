@@ -57,7 +57,7 @@ pub(super) fn fold_exec_updates(function: &mut Function, block: Block) {
     tail.unmark_terminators();
     let find_update =
         |tail: &Tail| tail.find_back(tail.insts().len(), UPDATE_WINDOW, |inst| tail.changes_exec(inst));
-    let mut update = find_update(&tail);
+    let mut update = tail.may_fold().then(|| find_update(&tail)).flatten();
     // Each fold may make the next one possible. One that doesn't apply returns `None`.
     for fold in [Tail::fold_save, Tail::fold_result, Tail::fold_else, Tail::fold_compare] {
         if update.and_then(|update| fold(&mut tail, update)).is_some() {
@@ -90,6 +90,17 @@ impl Tail<'_> {
                 None => return,
             };
         }
+    }
+
+    /// Whether the end of the block has an instruction that some fold starts from. Opcodes alone rule most out.
+    fn may_fold(&self) -> bool {
+        let starts_fold = |inst: Inst| match self.function.opcode(inst) {
+            op::COPY | op::S_MOV_B32 | op::S_MOV_B64 | op::S_XOR_B32 | op::S_XOR_B64 => {
+                self.function.operands(inst).first().and_then(|result| result.phys()) == Some(self.exec)
+            }
+            opcode => matches!(opcode, op::S_AND_SAVEEXEC_B32 | op::S_AND_SAVEEXEC_B64),
+        };
+        self.find_back(self.insts().len(), UPDATE_WINDOW, starts_fold).is_some()
     }
 
     /// The last position before `end`, among `window` real instructions, that passes `test`.

@@ -88,6 +88,11 @@ pub(crate) fn lower_sifted_frame(
         entry::finish_frameless(function, options)?;
         return Ok(FrameSummary::default());
     }
+    build_frame(function, options)
+}
+
+#[inline(never)]
+fn build_frame(function: &mut Function, options: &Options) -> Result<FrameSummary> {
     pointers::state_frame_pointer(function);
     let mut survey = Survey::of(function);
     if let Some(inst) = survey.unallocated {

@@ -18,6 +18,7 @@ use crate::isa::{Encoding, Opcode, op};
 use amdgpu_regs::CallingConv;
 
 /// Takes `function` out of SSA form. One that is not in it stays as it is.
+#[inline(never)]
 pub fn leave_ssa(function: &mut Function) -> Result<()> {
     if !function.properties.contains(Properties::IS_SSA) {
         return Ok(());

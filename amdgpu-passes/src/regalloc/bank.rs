@@ -123,7 +123,7 @@ impl Virtuals {
 const USUAL_RESULTS: usize = 2;
 
 /// The operands among `operands`, of an instruction with these `concerns`, that write a virtual register.
-#[inline]
+#[inline(always)]
 pub fn results(operands: &[Operand], concerns: Concerns, mut visit: impl FnMut(&RegOperand, VReg)) {
     let most = if concerns.contains(Concerns::UNUSUAL) { usize::MAX } else { USUAL_RESULTS };
     for operand in &operands[..most.min(operands.len())] {

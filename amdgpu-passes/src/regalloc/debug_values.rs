@@ -22,6 +22,7 @@ struct Binding {
 pub struct Bindings(FxHashMap<Inst, Binding>);
 
 impl Bindings {
+    #[inline(never)]
     pub fn of(function: &Function) -> Self {
         let binding = |inst: Inst| {
             let operand =

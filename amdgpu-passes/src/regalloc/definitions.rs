@@ -70,7 +70,7 @@ impl Definitions {
         Self { registers: vec![Register::Never; function.vregs.len()], dwords: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, function: &Function, block: Block, inst: Inst, concerns: Concerns) {
         results(function.operands(inst), concerns, |operand, vreg| match &mut self.registers[vreg.index()] {
             register @ Register::Never if operand.sub.is_whole() => *register = Register::Whole(inst, block),

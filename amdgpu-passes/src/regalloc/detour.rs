@@ -17,6 +17,7 @@ use amdgpu_regs::{Reg, SubReg};
 use rustc_hash::FxHashMap;
 
 /// Sends every anchored input of `analysis` through memory. Returns whether there was one.
+#[inline(never)]
 pub fn detour_anchors(session: &mut Session<'_>, bank: &Bank, analysis: &Analysis) -> bool {
     let Analysis { program, live, .. } = analysis;
     let is_anchored = |access: &Access| {

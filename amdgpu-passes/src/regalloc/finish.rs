@@ -18,12 +18,22 @@ pub fn finish(function: &mut Function) {
             let previous = kept.checked_sub(1).map(|last| insts[last]);
             let is_gone = match function.opcode(inst) {
                 op::KILL => is_erased(function, inst),
-                op::COPY if function.operands(inst).get(1).and_then(|from| from.reg()).is_some_and(|from| !from.reads()) => {
+                op::COPY
+                    if function
+                        .operands(inst)
+                        .get(1)
+                        .and_then(|from| from.reg())
+                        .is_some_and(|from| !from.reads()) =>
+                {
                     undefine(function, inst);
                     false
                 }
-                op::COPY => previous.is_some_and(|first| join_copies(function, first, inst, wide_vector_moves)),
-                op::S_MOV_B32 => previous.is_some_and(|first| join_constants(function, first, inst, op::S_MOV_B64)),
+                op::COPY => {
+                    previous.is_some_and(|first| join_copies(function, first, inst, wide_vector_moves))
+                }
+                op::S_MOV_B32 => {
+                    previous.is_some_and(|first| join_constants(function, first, inst, op::S_MOV_B64))
+                }
                 op::V_MOV_B32_e32 if wide_vector_moves => {
                     previous.is_some_and(|first| join_constants(function, first, inst, op::V_MOV_B64_PSEUDO))
                 }

@@ -38,7 +38,7 @@ mod whole_wave;
 mod wishes;
 
 use crate::ir::{Function, Inst};
-use crate::report::{FunctionReport, PerFile};
+use crate::report::{FunctionReport, PerFile, Trace};
 use crate::{Options, Result};
 use amdgpu_regs::{File, Reg, RegSet};
 use analysis::Analysis;
@@ -65,50 +65,15 @@ pub(crate) fn allocate_and_sift(
     if function.layout.is_empty() {
         return Err(function.error("the function has no block"));
     }
-    // Spill instructions name a stack pointer, even in a kernel that has no use for one.
-    function.info.stack_ptr_offset_reg.get_or_insert(Reg::STACK_POINTER);
-    let budget = Budget::new(function, options)?;
-    let old_blocks = function.blocks.len();
-    let traced = options
-        .explain
-        .then(|| trace::before(function, &BlockOrder::new(function), &budget.usable))
-        .transpose()?;
-    let order = prepare::order_blocks(function);
-    let mut homes = Homes::by_class(function);
-    let (mut survey, definitions) = prepare::prepare(function, &mut homes, &order)?;
-    let bindings = if survey.has_debug_values { Bindings::of(function) } else { Bindings::default() };
-    let wishes = Wishes::new(function, &mut homes, &options.directives)?;
-    survey.has_accumulators |= wishes.pinned().any(|vreg| homes.of(vreg) == Home::Accumulator);
-    let report = FunctionReport { name: function.name.clone(), ..FunctionReport::default() };
-    let (callee_saved, stress) = (budget.callee_saved, options.stress);
-    let session = Session { function, homes, order, notes: Vec::new(), callee_saved, stress, wishes };
-    let mut allocation = Allocation { session, budget, survey, report, bound: PerFile::default() };
+    let (mut allocation, definitions) = Allocation::new(function, options)?;
     let whole_wave = allocation.run(definitions)?;
-
-    let Allocation { session: Session { homes, notes, order, .. }, budget, survey, mut report, bound } =
-        allocation;
-    if homes.any(Home::Scratch) || homes.any(Home::Lane) {
-        storage::lower_to_memory(function, &homes)?;
-    }
-    finish::finish(function);
-    let named = (survey.named - budget.set_aside()) | whole_wave;
-    bindings.follow(function, &order, &notes);
-    for file in [File::Sgpr, File::Vgpr, File::Agpr] {
-        *report.registers.of_mut(file) = report.registers.of(file).max(named.end(file));
-    }
-    report.occupancy = budget.occupancy(report.registers);
-    report.spills = tally::count(function, &order, &notes);
-    budget.check_occupancy(function, report.registers)?;
-    tally::enforce(function, &order, &notes, options.deny)?;
-    report.trace = traced.map(|mut traced| {
-        trace::add_events(&mut traced, function, &order, old_blocks, &notes);
-        traced.overhead =
-            trace::overhead(report.registers, bound, &whole_wave, &budget.usable, &survey.named);
-        Box::new(traced)
-    });
-    Ok((report, survey.examined))
+    allocation.conclude(&whole_wave, options)
 }
 
+/// One function's allocation.
+///
+/// The steps are kept out of line and their state is boxed. Inlined, their frames add up to many pages of stack,
+/// and the first touch of each costs as much as allocating ten instructions.
 struct Allocation<'a> {
     session: Session<'a>,
     budget: Budget,
@@ -116,9 +81,64 @@ struct Allocation<'a> {
     report: FunctionReport,
     /// The most dwords that are live at once in each file of the result.
     bound: PerFile,
+    bindings: Bindings,
+    /// The trace of the input, and how many blocks the input had.
+    traced: Option<(Box<Trace>, usize)>,
 }
 
-impl Allocation<'_> {
+impl<'a> Allocation<'a> {
+    #[inline(never)]
+    fn new(function: &'a mut Function, options: &Options) -> Result<(Box<Self>, Definitions)> {
+        // Spill instructions name a stack pointer, even in a kernel that has no use for one.
+        function.info.stack_ptr_offset_reg.get_or_insert(Reg::STACK_POINTER);
+        let budget = Budget::new(function, options)?;
+        let trace = || trace::before(function, &BlockOrder::new(function), &budget.usable);
+        let traced =
+            options.explain.then(trace).transpose()?.map(|trace| (Box::new(trace), function.blocks.len()));
+        let order = prepare::order_blocks(function);
+        let mut homes = Homes::by_class(function);
+        let (mut survey, definitions) = prepare::prepare(function, &mut homes, &order)?;
+        let bindings = if survey.has_debug_values { Bindings::of(function) } else { Bindings::default() };
+        let wishes = Wishes::new(function, &mut homes, &options.directives)?;
+        survey.has_accumulators |= wishes.pinned().any(|vreg| homes.of(vreg) == Home::Accumulator);
+        let report = FunctionReport { name: function.name.clone(), ..FunctionReport::default() };
+        let (callee_saved, stress) = (budget.callee_saved, options.stress);
+        let session = Session { function, homes, order, notes: Vec::new(), callee_saved, stress, wishes };
+        let bound = PerFile::default();
+        Ok((Box::new(Self { session, budget, survey, report, bound, bindings, traced }), definitions))
+    }
+
+    /// Finishes the function and its report. Also returns the instructions that the survey has examined.
+    #[inline(never)]
+    fn conclude(
+        self: Box<Self>,
+        whole_wave: &RegSet,
+        options: &Options,
+    ) -> Result<(FunctionReport, Vec<Inst>)> {
+        let Self { session, budget, survey, mut report, bound, bindings, traced } = *self;
+        let Session { function, homes, notes, order, .. } = session;
+        if homes.any(Home::Scratch) || homes.any(Home::Lane) {
+            storage::lower_to_memory(function, &homes)?;
+        }
+        finish::finish(function);
+        let named = (survey.named - budget.set_aside()) | *whole_wave;
+        bindings.follow(function, &order, &notes);
+        for file in [File::Sgpr, File::Vgpr, File::Agpr] {
+            *report.registers.of_mut(file) = report.registers.of(file).max(named.end(file));
+        }
+        report.occupancy = budget.occupancy(report.registers);
+        report.spills = tally::count(function, &order, &notes);
+        budget.check_occupancy(function, report.registers)?;
+        tally::enforce(function, &order, &notes, options.deny)?;
+        report.trace = traced.map(|(mut traced, old_blocks)| {
+            trace::add_events(&mut traced, function, &order, old_blocks, &notes);
+            traced.overhead =
+                trace::overhead(report.registers, bound, whole_wave, &budget.usable, &survey.named);
+            traced
+        });
+        Ok((report, survey.examined))
+    }
+
     /// Allocates all banks, and returns the whole-wave registers.
     fn run(&mut self, definitions: Definitions) -> Result<RegSet> {
         // The vector pressure comes first: it tells how many SGPRs the function can have for nothing.
@@ -162,7 +182,7 @@ impl Allocation<'_> {
         Ok(whole_wave)
     }
 
-    fn allocate_bank(&mut self, bank: &Bank, analysis: Analysis, budgets: &[u16]) -> Result<()> {
+    fn allocate_bank(&mut self, bank: &Bank, analysis: Box<Analysis>, budgets: &[u16]) -> Result<()> {
         let taken = self.session.allocate(bank, analysis, budgets)?;
         (*self.bound.of_mut(bank.file()), *self.report.registers.of_mut(bank.file())) =
             (taken.peak, taken.end);
@@ -174,6 +194,7 @@ impl Allocation<'_> {
     }
 
     /// `floor`, raised to cover the registers that the code names.
+    #[inline(never)]
     fn at_least_named(&self, floor: PerFile) -> PerFile {
         let named = (self.survey.named | self.session.wishes.pins().map(|(_, reg)| reg).collect::<RegSet>())
             & self.budget.usable;
@@ -186,7 +207,8 @@ impl Allocation<'_> {
     }
 
     /// Settles which vector registers are AGPRs, and returns the analysis of the VGPRs.
-    fn choose_files(&mut self) -> Result<Analysis> {
+    #[inline(never)]
+    fn choose_files(&mut self) -> Result<Box<Analysis>> {
         let vectors = self.bank(Home::Vector);
         let analysis = self.session.analyse(&vectors)?;
         self.report.peak_pressure.vgprs = dwords(&vectors, &analysis);
@@ -195,7 +217,8 @@ impl Allocation<'_> {
             .with_range(File::Agpr, 0..self.session.function.target.hardware().addressable_agprs);
         let accumulators = Bank::new(Home::Accumulator, &all_agprs, false);
         if self.survey.has_accumulators {
-            self.report.peak_pressure.agprs = dwords(&accumulators, &self.session.analyse(&accumulators)?);
+            let in_agprs = self.session.analyse(&accumulators)?;
+            self.report.peak_pressure.agprs = dwords(&accumulators, &in_agprs);
         } else if analysis.live.peak <= capacity.vgprs || capacity.agprs == 0 {
             return Ok(analysis);
         }
@@ -230,12 +253,13 @@ impl Allocation<'_> {
 
     /// Recomputes values if the VGPRs overflow. Otherwise spends the occupancy step's spare ones on fewer copies.
     /// Returns the analysis, if it still holds.
+    #[inline(never)]
     fn adjust_vector_pressure(
         &mut self,
         vectors: &Bank,
-        analysis: Analysis,
+        analysis: Box<Analysis>,
         mut definitions: Definitions,
-    ) -> Result<Option<Analysis>> {
+    ) -> Result<Option<Box<Analysis>>> {
         /// Registers left for what is not known yet: gaps, lanes and whole-wave values.
         const MARGIN: u16 = 3;
         let most = self.budget.most();
@@ -274,6 +298,7 @@ impl Allocation<'_> {
         Ok(None)
     }
 
+    #[inline(never)]
     fn allocate_scalars(&mut self) -> Result<()> {
         let scalars = self.bank(Home::Scalar);
         let mut analysis = self.session.analyse(&scalars)?;
@@ -305,6 +330,7 @@ impl Allocation<'_> {
     }
 
     /// Allocates the whole-wave values and the lanes of spilled SGPRs, and returns their VGPRs.
+    #[inline(never)]
     fn allocate_whole_wave(&mut self) -> Result<RegSet> {
         let mut taken = RegSet::new();
         if self.survey.has_whole_wave {
@@ -327,6 +353,7 @@ impl Allocation<'_> {
         Ok(taken)
     }
 
+    #[inline(never)]
     fn allocate_accumulators(&mut self, vgprs: u16) -> Result<()> {
         let has_slots = self.session.homes.any(Home::Scratch) && self.budget.capacity().agprs > 0;
         if !self.survey.has_accumulators && !has_slots {

@@ -261,7 +261,8 @@ impl Starts {
     /// Whether `place` is a legal start among the numbered registers.
     #[inline]
     pub fn has(&self, place: Place) -> bool {
-        let (above, below) = (i32::from(place) - i32::from(self.first), i32::from(self.last) - i32::from(place));
+        let (above, below) =
+            (i32::from(place) - i32::from(self.first), i32::from(self.last) - i32::from(place));
         // One test of the sign bit and the low bits stands for three.
         (above & (i32::from(self.step) - 1) | (above | below) & i32::MIN) == 0
     }

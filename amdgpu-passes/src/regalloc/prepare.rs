@@ -51,6 +51,7 @@ pub fn order_blocks(function: &mut Function) -> BlockOrder {
 }
 
 /// Surveys the function, moves whole-wave values to their bank, and splits wide copies into dwords.
+#[inline(never)]
 pub fn prepare(
     function: &mut Function,
     homes: &mut Homes,
@@ -131,10 +132,13 @@ fn glance_at(function: &Function, homes: &Homes, inst: Inst, survey: &Survey) ->
         }
     }
     if !survey.halves && homes.has_half_class {
-        results(operands, Concerns::empty(), |result, vreg| has_half |= is_half(function, homes, result, vreg));
+        results(operands, Concerns::empty(), |result, vreg| {
+            has_half |= is_half(function, homes, result, vreg)
+        });
     }
     let digest = virtuals.digest();
-    let is_usual = virtuals.are_ordinary(survey.has_accumulators) && !digest.concerns.contains(Concerns::UNUSUAL);
+    let is_usual =
+        virtuals.are_ordinary(survey.has_accumulators) && !digest.concerns.contains(Concerns::UNUSUAL);
     (is_usual && (survey.halves || !has_half)).then_some(digest)
 }
 

@@ -26,7 +26,7 @@ pub fn promote_slots(
             function.vregs[slot].class.and_then(|class| function.target.equivalent_agpr_class(class));
     }
     let analysis = Analysis::new(function, &trial, bank, flow)?;
-    let Analysis { flow, program, live, .. } = &analysis;
+    let Analysis { flow, program, live, .. } = &*analysis;
     let webs = Webs::new(&analysis, &Default::default(), true);
     let mut traffic = vec![0u64; webs.webs.len()];
     let web_of = |access: &super::analysis::program::Access| {

@@ -145,6 +145,7 @@ fn set_live_ins(
     }
 }
 
+#[inline(never)]
 fn add_shuffle(
     function: &mut Function,
     bank: &Bank,

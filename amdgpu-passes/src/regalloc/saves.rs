@@ -11,6 +11,7 @@ use amdgpu_regs::{ClassId, File, Reg, RegSet};
 
 /// Copies each of `preserved` that the function overwrites, itself or through a call that clobbers
 /// `clobbered`, to the lane bank on entry, and back before each return. `spare` are the other usable SGPRs.
+#[inline(never)]
 pub fn save_scalars(
     function: &mut Function,
     homes: &mut Homes,

@@ -70,7 +70,7 @@ impl Session<'_> {
         }
     }
 
-    pub fn analyse(&self, bank: &Bank) -> Result<Analysis> {
+    pub fn analyse(&self, bank: &Bank) -> Result<Box<Analysis>> {
         Analysis::new(self.function, &self.homes, bank, self.flow(bank))
     }
 
@@ -81,12 +81,12 @@ impl Session<'_> {
     }
 
     /// Forwards the copies that `analysis` shows. Returns it, unless it no longer holds.
-    pub fn forward_copies(&mut self, bank: &Bank, analysis: Analysis) -> Option<Analysis> {
+    pub fn forward_copies(&mut self, bank: &Bank, analysis: Box<Analysis>) -> Option<Box<Analysis>> {
         (!forward_copies(self.function, bank, &analysis, |vreg| self.wishes.names(vreg))).then_some(analysis)
     }
 
     /// `known`, or else a new analysis.
-    pub fn refresh(&self, bank: &Bank, known: Option<Analysis>) -> Result<Analysis> {
+    pub fn refresh(&self, bank: &Bank, known: Option<Box<Analysis>>) -> Result<Box<Analysis>> {
         known.map_or_else(|| self.analyse(bank), Ok)
     }
 
@@ -96,7 +96,7 @@ impl Session<'_> {
 
     /// Allocates `bank` within the first of `budgets` that needs no spill, or else within the last.
     /// Returns what the result takes. If the bank doesn't fit, the function is left with no spill of it.
-    pub fn allocate(&mut self, bank: &Bank, mut analysis: Analysis, budgets: &[u16]) -> Result<Taken> {
+    pub fn allocate(&mut self, bank: &Bank, analysis: Box<Analysis>, budgets: &[u16]) -> Result<Taken> {
         for &budget in budgets {
             let room = self.room(bank, budget);
             if analysis.fits(&room)
@@ -105,7 +105,12 @@ impl Session<'_> {
                 return self.commit(bank, &room, &analysis, &assignment);
             }
         }
-        let room = self.room(bank, budgets.last().copied().unwrap_or(0));
+        self.spill_and_allocate(bank, analysis, budgets.last().copied().unwrap_or(0))
+    }
+
+    #[inline(never)]
+    fn spill_and_allocate(&mut self, bank: &Bank, mut analysis: Box<Analysis>, budget: u16) -> Result<Taken> {
+        let room = self.room(bank, budget);
         let excess = analysis.live.peak.saturating_sub(room.capacity);
         let most_spare = if bank.home == Home::Scalar { 0 } else { MOST_SPARE * u32::from(bank.per_dword) };
         let spare = most_spare.min(excess / 3).min(room.capacity / 32);
@@ -152,6 +157,7 @@ impl Session<'_> {
         }
     }
 
+    #[inline(never)]
     fn place(&self, bank: &Bank, room: &Room, analysis: &Analysis) -> Result<Assignment, Stuck> {
         let wishes = self.wishes.for_bank(self.function, bank, analysis);
         let some_webs = Webs::new(analysis, &wishes, false);
@@ -202,13 +208,14 @@ impl Session<'_> {
 
     /// Repeats cheap definitions where that lowers the pressure of `bank` towards `room`.
     /// Returns the new analysis. The repeats may keep `spare_scalars` more SGPRs live.
+    #[inline(never)]
     pub fn recompute(
         &mut self,
         bank: &Bank,
         room: &Room,
-        analysis: Analysis,
+        analysis: Box<Analysis>,
         spare_scalars: u32,
-    ) -> Result<Analysis> {
+    ) -> Result<Box<Analysis>> {
         if self.stress.no_recompute {
             return Ok(analysis);
         }
@@ -221,10 +228,10 @@ impl Session<'_> {
         &mut self,
         bank: &Bank,
         room: &Room,
-        analysis: Analysis,
+        analysis: Box<Analysis>,
         spare_scalars: u32,
         inputs_first: bool,
-    ) -> Result<Analysis> {
+    ) -> Result<Box<Analysis>> {
         let definitions = Definitions::new(self.function, &self.homes, &self.order);
         let mut natures = spill::natures(self.function, bank, &analysis, &self.wishes, true);
         let kitchen = Kitchen {
@@ -254,6 +261,7 @@ impl Session<'_> {
         Ok(analysis)
     }
 
+    #[inline(never)]
     fn commit(
         &mut self,
         bank: &Bank,

@@ -49,7 +49,7 @@ impl Lanes {
     pub fn assign(function: &mut Function, homes: &Homes, order: &BlockOrder) -> Result<Self> {
         let bank = Bank::storage(Home::Lane, false);
         let Analysis { program, live, .. } =
-            Analysis::new(function, homes, &bank, Flow::of_wave(function, order))?;
+            *Analysis::new(function, homes, &bank, Flow::of_wave(function, order))?;
         let span = |value: u32| Some((live.life(value).next()?.start, live.life(value).last()?.end, value));
         let mut spans: Vec<_> = (0..live.values.len() as u32).filter_map(span).collect();
         spans.sort_unstable();
@@ -106,6 +106,7 @@ fn drop_transfer(function: &mut Function, inst: Inst) {
 }
 
 /// Turns the remaining copies to and from storage into spill instructions, as wide as their neighbours allow.
+#[inline(never)]
 pub fn lower_to_memory(function: &mut Function, homes: &Homes) -> Result<()> {
     let copy_of = |function: &Function, inst: Inst| {
         let is_copy = function.opcode(inst) == op::COPY;

@@ -12,6 +12,7 @@ use crate::report::{Cause, Event, Overhead, PerFile, Trace, TracedValue};
 use amdgpu_regs::{File, RegSet};
 
 /// The points, pressure and values of a function that has not been changed yet.
+#[inline(never)]
 pub fn before(function: &Function, order: &BlockOrder, usable: &RegSet) -> Result<Trace> {
     let mut trace = Trace::default();
     let mut block_starts = Vec::with_capacity(order.blocks.len() + 1);
@@ -35,7 +36,7 @@ pub fn before(function: &Function, order: &BlockOrder, usable: &RegSet) -> Resul
             &Bank::new(home, &usable, false),
             Flow::of_wave(function, order),
         )?;
-        let Analysis { program, live, .. } = &analysis;
+        let Analysis { program, live, .. } = &*analysis;
         let point = |op: u32| block_starts[program.node_of(op) as usize] + program.ops[op as usize].at.start;
         let mut changes = vec![0i32; trace.points.len() + 1];
         for (id, value) in (0..).zip(&live.values).filter(|(_, value)| value.takes_room) {
@@ -68,6 +69,7 @@ pub fn before(function: &Function, order: &BlockOrder, usable: &RegSet) -> Resul
 }
 
 /// Adds the instructions of `notes` that are in the allocated `function`. Its first `old_blocks` are the input's.
+#[inline(never)]
 pub fn add_events(
     trace: &mut Trace,
     function: &Function,
@@ -124,6 +126,7 @@ pub fn add_events(
 }
 
 /// Itemises `registers`. `named` are those that the input names itself.
+#[inline(never)]
 pub fn overhead(
     registers: PerFile,
     bound: PerFile,

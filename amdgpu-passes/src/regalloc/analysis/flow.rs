@@ -166,7 +166,8 @@ struct Builder<'a> {
 impl<'a> Builder<'a> {
     fn new(function: &'a Function, order: &'a BlockOrder) -> Self {
         let blocks = function.blocks.len();
-        let (nodes, edges) = (Vec::with_capacity(blocks + blocks / 4 + 1), Vec::with_capacity(2 * blocks + 1));
+        let (nodes, edges) =
+            (Vec::with_capacity(blocks + blocks / 4 + 1), Vec::with_capacity(2 * blocks + 1));
         Self {
             function,
             order,

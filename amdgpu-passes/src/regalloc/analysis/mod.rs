@@ -34,7 +34,7 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    pub fn new(function: &Function, homes: &Homes, bank: &Bank, flow: Flow) -> Result<Self> {
+    pub fn new(function: &Function, homes: &Homes, bank: &Bank, flow: Flow) -> Result<Box<Self>> {
         let mut program = translate::translate(function, homes, bank, &flow)?;
         let is_own =
             |inst| function.operands(inst)[0].virt().is_some_and(|result| homes.of(result) == bank.home);
@@ -43,17 +43,19 @@ impl Analysis {
             Liveness::new(&mut program, &flow, reach, &|inst| is_own(inst) && is_pure(function, inst));
         let anchors = anchors::find(&flow, &program, &live);
         anchors.iter().for_each(|anchor| live.values[anchor.value as usize].anchored = true);
-        Ok(Self { flow, program, live, anchors, extent: (function.inst_count(), function.blocks.len()) })
+        let extent = (function.inst_count(), function.blocks.len());
+        Ok(Box::new(Self { flow, program, live, anchors, extent }))
     }
 
     /// The access that first defines `value`, unless its place is fixed or it has no life.
-    #[inline]
+    #[inline(always)]
     pub fn definition(&self, value: ValueId) -> Option<&Access> {
         let value = &self.live.values[value as usize];
         if value.fixed || value.defs == 0 {
             return None;
         }
-        let defines = |access: &&Access| access.writes && value.unit.wrapping_sub(access.unit) < access.len.into();
+        let defines =
+            |access: &&Access| access.writes && value.unit.wrapping_sub(access.unit) < access.len.into();
         self.program.accesses_of(value.def).iter().find(defines)
     }
 

@@ -6,7 +6,7 @@ use crate::ir::{EntityRef, Function};
 impl Analysis {
     /// Moves every position past the instructions that have been inserted since, none of which concerns
     /// this bank. A new block can't be made up for.
-    pub fn shifted(mut self, function: &Function) -> Option<Self> {
+    pub fn shifted(mut self: Box<Self>, function: &Function) -> Option<Box<Self>> {
         let (known_insts, known_blocks) = self.extent;
         if known_blocks != function.blocks.len() {
             return None;

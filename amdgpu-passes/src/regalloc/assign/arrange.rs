@@ -276,7 +276,8 @@ impl Scan<'_> {
                     && !is_own(holder)
                 {
                     // A part of a tuple will have to come back.
-                    moves += if webs.of(holder).is_some_and(|web| web.width > bank.per_dword) { 8 } else { 4 };
+                    moves +=
+                        if webs.of(holder).is_some_and(|web| web.width > bank.per_dword) { 8 } else { 4 };
                 }
                 if moves > limit {
                     return None;

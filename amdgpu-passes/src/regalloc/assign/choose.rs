@@ -54,9 +54,7 @@ impl Scan<'_> {
     pub(super) fn free_base(&self, op: OpId, access: &Access, cells: &[Cell]) -> Option<Place> {
         let Problem { analysis, bank, wants_vcc, .. } = self.problem;
         let len = cells.len();
-        let is_free = |base: Place| {
-            (base..base + len as Place).all(|place| !self.registers.taken.has(place))
-        };
+        let is_free = |base: Place| (base..base + len as Place).all(|place| !self.registers.taken.has(place));
         if let Some(base) = self.planned_base(access, cells) {
             return is_free(base).then_some(base);
         }
@@ -77,9 +75,7 @@ impl Scan<'_> {
             }
         }
         if let Some(vcc) = bank.vcc.filter(|_| access.starts.vcc && wants_vcc[access.reg as usize])
-            && cells
-                .iter()
-                .all(|cell| cell.is_hole() || self.starts_of(cell.value()).vcc)
+            && cells.iter().all(|cell| cell.is_hole() || self.starts_of(cell.value()).vcc)
             && is_free(vcc)
             && is_unbooked(vcc)
         {
@@ -96,9 +92,7 @@ impl Scan<'_> {
             };
             self.problem.comfort.pairs.weigh(cells[0].value(), 0, place_of, &mut penalties);
         }
-        let free = |page: usize| {
-            (self.problem.room.open.0[page] & !self.registers.taken.0[page]).runs(len)
-        };
+        let free = |page: usize| (self.problem.room.open.0[page] & !self.registers.taken.0[page]).runs(len);
         if let found @ Some(_) = self.lowest_unbooked(free, starts, len, during.clone(), &penalties) {
             return found;
         }
@@ -132,7 +126,8 @@ impl Scan<'_> {
         during: Range<OpId>,
         penalties: &Penalties,
     ) -> Option<Place> {
-        let unbooked_until = |end: OpId| self.lowest_unbooked(&candidates, starts, len, during.start..end, penalties);
+        let unbooked_until =
+            |end: OpId| self.lowest_unbooked(&candidates, starts, len, during.start..end, penalties);
         unbooked_until(during.end).or_else(|| {
             let (mut best, mut good, mut bad) = (unbooked_until(during.start)?, during.start, during.end);
             while bad - good > 1 {

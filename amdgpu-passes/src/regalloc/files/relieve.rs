@@ -32,7 +32,7 @@ pub(super) fn relieve(
         &Bank::storage(Home::Scratch, false),
         Flow::of_wave(function, order),
     )?;
-    let Analysis { flow, program, live, .. } = &analysis;
+    let Analysis { flow, program, live, .. } = &*analysis;
     let mut lives = Vec::with_capacity(live.values.len());
     let mut changes = [vec![0i32; program.len() + 1], vec![0i32; program.len() + 1]];
     let mut widths = vec![0u16; groups.len()];

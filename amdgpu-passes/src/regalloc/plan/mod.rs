@@ -216,6 +216,7 @@ impl<'a> Packer<'a> {
         }
     }
 
+    #[inline(always)]
     fn legal(&self, web: &Web, page: usize) -> Page {
         let mut legal = web.starts.on_page(page) & self.room.open.0[page].runs(web.width.into());
         if let Some(vcc) = self.bank.vcc.filter(|_| web.starts.vcc && page == 0) {

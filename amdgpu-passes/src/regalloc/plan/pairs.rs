@@ -113,7 +113,7 @@ impl Pairs {
     }
 
     /// Adds what each bank would cost a base that puts `value` `offset` places above it.
-    #[inline]
+    #[inline(always)]
     pub fn weigh(
         &self,
         value: ValueId,

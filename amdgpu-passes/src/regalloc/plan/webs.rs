@@ -2,6 +2,7 @@
 
 use crate::regalloc::analysis::Analysis;
 use crate::regalloc::analysis::lists::{Groups, Lists};
+use crate::regalloc::analysis::liveness::Value;
 use crate::regalloc::analysis::program::{Access, Cell, OpId, ValueId};
 use crate::regalloc::places::{Place, Starts};
 use crate::regalloc::wishes::BankWishes;
@@ -77,16 +78,13 @@ impl Webs {
         let Analysis { program, live, .. } = analysis;
         let count = live.values.len();
         let mut groups = Groups::new(count);
-        let mut planned: Vec<bool> = live
-            .values
-            .iter()
-            .map(|value| all | value.global | value.fixed)
-            .collect();
+        let mut planned = vec![all; count];
         // An access to one place demands nothing that its value's definition has not, except that VCC
         // can't be taken apart.
         let has_vcc = !program.special_units.is_empty();
-        let binds = |access: &&Access| (access.len > 1 || has_vcc && !access.starts.vcc) && !access.is_fixed();
-        let mut demands = Vec::with_capacity(program.len());
+        let binds =
+            |access: &&Access| (access.len > 1 || has_vcc && !access.starts.vcc) && !access.is_fixed();
+        let mut demands = Vec::with_capacity(program.len() / 2);
         for access in program.accesses.iter().filter(binds) {
             let cells = program.cells_of(access);
             let values = cells.iter().filter(|cell| !cell.is_hole()).map(|cell| cell.value());
@@ -98,7 +96,8 @@ impl Webs {
         }
         let leaders = groups.into_leaders();
         let values_of = |reg: u32| {
-            (0..count as ValueId).filter(move |&id| analysis.definition(id).is_some_and(|access| access.reg == reg))
+            (0..count as ValueId)
+                .filter(move |&id| analysis.definition(id).is_some_and(|access| access.reg == reg))
         };
         let wished =
             wishes.places.iter().map(|&(reg, _)| reg).chain(wishes.apart.iter().flat_map(|&(a, b)| [a, b]));
@@ -107,18 +106,21 @@ impl Webs {
         for &(to, from, _) in &copies {
             (planned[to as usize], planned[from as usize]) = (true, true);
         }
-        for (id, &leader) in leaders.iter().enumerate().filter(|&(id, &leader)| leader as usize != id) {
+        let needs_plan = |value: &Value| value.global | value.fixed;
+        let halves = leaders.iter().enumerate().take_while(|_| program.per_dword == 2);
+        for (id, &leader) in halves.filter(|&(id, &leader)| leader as usize != id) {
             // The halves of a dword that are born apart must find each other.
+            let (half, first) = (&live.values[id], &live.values[leader as usize]);
             planned[leader as usize] |=
-                planned[id] || live.values[id].def != live.values[leader as usize].def;
+                planned[id] || needs_plan(half) || needs_plan(first) || half.def != first.def;
         }
 
         let mut of_value = vec![NO_WEB; count];
         let mut members = Vec::with_capacity(count);
         let mut web_count = 0;
-        for (id, &leader) in (0..).zip(&leaders) {
+        for (id, (&leader, value)) in (0..).zip(leaders.iter().zip(&live.values)) {
             let leader = leader as usize;
-            if planned[leader] && live.life(id).next().is_some() {
+            if (planned[leader] | needs_plan(value)) && live.life(id).next().is_some() {
                 if of_value[leader] == NO_WEB {
                     of_value[leader] = web_count;
                     web_count += 1;

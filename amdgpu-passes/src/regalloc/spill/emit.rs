@@ -28,8 +28,7 @@ pub fn natures(
     let is_pinned = |id: ValueId| {
         wishes.pinned().any(|vreg| analysis.register(id).is_some_and(|(run, _)| run.vreg == vreg))
     };
-    let nature = |(id, value): (ValueId, &Value)| match value.fixed || is_pinned(id)
-    {
+    let nature = |(id, value): (ValueId, &Value)| match value.fixed || is_pinned(id) {
         true => Nature::Pinned,
         false if recompute && constant_of(function, bank, analysis, id).is_some() => Nature::Constant,
         false => Nature::Ordinary,

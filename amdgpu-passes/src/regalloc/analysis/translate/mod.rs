@@ -16,7 +16,8 @@ pub fn translate(function: &Function, homes: &Homes, bank: &Bank, flow: &Flow) -
     let insts =
         if matches!(bank.home, Home::Vector) { function.inst_count() } else { function.inst_count() / 4 };
     let program = Program {
-        ops: Vec::with_capacity(insts + flow.nodes.len() + 1),
+        ops: Vec::with_capacity(function.inst_count().min(2 * insts) + flow.nodes.len() + 1),
+        node_starts: Vec::with_capacity(flow.nodes.len() + 1),
         accesses: Vec::with_capacity(3 * insts),
         cells: Vec::with_capacity(5 * insts),
         sites: Vec::with_capacity(3 * insts),
@@ -140,7 +141,17 @@ impl Translator<'_> {
     fn new_op(&self, kind: OpKind, inst: Inst, at: Range<u32>) -> Op {
         let (first_access, first_cell) =
             (self.program.accesses.len() as u32, self.program.cells.len() as u32);
-        Op { kind, inst, at, first_access, first_cell, results_end: first_cell, resets: false, early: false, has_unused: false }
+        Op {
+            kind,
+            inst,
+            at,
+            first_access,
+            first_cell,
+            results_end: first_cell,
+            resets: false,
+            early: false,
+            has_unused: false,
+        }
     }
 
     fn node(&mut self, node: &Node) -> Result<()> {
@@ -332,21 +343,26 @@ impl Translator<'_> {
     }
 
     /// Returns the index of `vreg` in `Program::regs`, which is out of range if its class has no register.
-    #[inline]
+    #[inline(always)]
     fn add_register(&mut self, vreg: VReg) -> u32 {
         let Some(class) = self.function.vregs[vreg].class else { return UNSEEN };
-        let known = &mut self.classes[usize::from(class.0) % CLASSES];
-        if known.is_none_or(|known| known.0 != class) {
-            let halves = self.function.target.class(class).halves();
-            let run = |starts| UnitRun { vreg, first: 0, len: self.bank.places_for(halves), halves, starts };
-            *known = self.bank.starts(&self.function.target, class).map(|starts| (class, run(starts)));
+        let slot = usize::from(class.0) % CLASSES;
+        if self.classes[slot].is_none_or(|known| known.0 != class) {
+            self.classes[slot] = self.example(class, vreg).map(|run| (class, run));
         }
-        let Some((_, like)) = known else { return UNSEEN };
+        let Some((_, like)) = &self.classes[slot] else { return UNSEEN };
         let id = self.program.regs.len() as u32;
         self.program.regs.push(UnitRun { vreg, first: self.program.units, ..*like });
         self.program.units = self.program.units.saturating_add(like.len.into());
         self.reg_of[vreg.index()] = id;
         id
+    }
+
+    #[cold]
+    fn example(&self, class: ClassId, vreg: VReg) -> Option<UnitRun> {
+        let (halves, starts) =
+            (self.function.target.class(class).halves(), self.bank.starts(&self.function.target, class)?);
+        Some(UnitRun { vreg, first: 0, len: self.bank.places_for(halves), halves, starts })
     }
 
     /// The access and the site of an operand by itself, if its register `id` exists and has that part.
