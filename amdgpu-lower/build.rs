@@ -20,10 +20,10 @@ const STAND_INS: [(&str, &str); 7] = [
     ("util", "libutil.a"),
 ];
 
-/// These make the program's pages cheaper to map. The first lines its segments up with the 64 KiB that
-/// Linux maps at each fault. With the second, LLD leaves the new file in large pieces of the page cache,
-/// as a copy of it would be; other linkers refuse that one.
-const HINTS: [&str; 2] = ["-Wl,-z,max-page-size=2097152,--no-rosegment", "-Wl,--mmap-output-file"];
+/// These make the program's pages cheaper to map. The first lines its code up with huge pages, so that Linux
+/// can map 2 MiB of it at one fault. With the second, LLD leaves the new file in the page cache in pieces of
+/// that size; other linkers refuse that one.
+const HINTS: [&str; 2] = ["-Wl,-z,max-page-size=0x200000,-z,separate-code", "-Wl,--mmap-output-file"];
 
 /// Uses what static linking is most likely to break: threads, unwinding and child processes.
 const TRIAL: &str = r#"fn main() {

@@ -7,6 +7,7 @@ use super::analysis::lists::Lists;
 use super::analysis::program::{OpId, ValueId};
 use super::bank::Bank;
 use crate::ir::{Function, Operand, VReg};
+use once_cell::unsync::Lazy;
 use rustc_hash::FxHashMap;
 
 /// Returns whether anything has changed. The copies are left dead. `is_named` tells the registers to leave alone.
@@ -17,6 +18,7 @@ pub fn forward_copies(
     is_named: impl Fn(VReg) -> bool,
 ) -> bool {
     let Analysis { flow, program, live, .. } = analysis;
+    let in_tuple = Lazy::new(|| tuple_members(analysis));
     let mut copies = Vec::new();
     for (op, _) in program.live_copies() {
         let [to, from] = program.accesses_of(op) else { continue };
@@ -35,10 +37,10 @@ pub fn forward_copies(
             && from.starts.last <= to.starts.last
             && (to.starts.vcc || !from.starts.vcc);
         if value.defs == 1
-            && program.regs[to.reg as usize].len == 1
             && !value.anchored
             && fits_readers
             && !is_named(program.regs[to.reg as usize].vreg)
+            && (program.regs[to.reg as usize].len == 1 || !in_tuple[result.value() as usize])
         {
             copies.push((result.value(), origin.unit, from.reg));
         }
@@ -101,4 +103,14 @@ pub fn forward_copies(
         }
     }
     true
+}
+
+/// For each value, whether an access has it together with others.
+fn tuple_members(Analysis { program, live, .. }: &Analysis) -> Vec<bool> {
+    let mut in_tuple = vec![false; live.values.len()];
+    for access in program.accesses.iter().filter(|access| access.len > 1) {
+        let cells = program.cells_of(access).iter().filter(|cell| !cell.is_hole());
+        cells.for_each(|cell| in_tuple[cell.value() as usize] = true);
+    }
+    in_tuple
 }

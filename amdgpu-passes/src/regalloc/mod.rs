@@ -72,8 +72,8 @@ pub(crate) fn allocate_and_sift(
 
 /// One function's allocation.
 ///
-/// The steps are kept out of line and their state is boxed. Inlined, their frames add up to many pages of stack,
-/// and the first touch of each costs as much as allocating ten instructions.
+/// Its steps are kept out of line, and their state is boxed. Inlined, their frames add up to pages of stack
+/// whose first touch is a tenth of the time for a small function.
 struct Allocation<'a> {
     session: Session<'a>,
     budget: Budget,

@@ -187,11 +187,18 @@ mod tests {
             for place in 0..200 {
                 bookings.push(stretch());
                 timeline.book_run(place, 1, bookings[usize::from(place)].clone());
-                let asked = stretch();
-                let meets =
-                    |&place: &usize| bookings[place].start < asked.end && asked.start < bookings[place].end;
-                let expected: Vec<_> = (0..bookings.len()).filter(meets).collect();
-                assert_eq!(timeline.booked(0, asked.clone()).iter().collect::<Vec<_>>(), expected);
+                // Later bookings must show in a timeline that has been settled, too.
+                if place % 4 == 0 {
+                    timeline.settle();
+                }
+                let long = stretch();
+                for asked in [long.start..long.end.min(long.start + 5), long] {
+                    let meets = |&place: &usize| {
+                        bookings[place].start < asked.end && asked.start < bookings[place].end
+                    };
+                    let expected: Vec<_> = (0..bookings.len()).filter(meets).collect();
+                    assert_eq!(timeline.booked(0, asked.clone()).iter().collect::<Vec<_>>(), expected);
+                }
             }
         }
     }

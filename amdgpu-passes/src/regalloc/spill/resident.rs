@@ -103,10 +103,16 @@ impl Resident {
         Some(held)
     }
 
-    pub fn clear(&mut self) {
-        self.entries.drain(..).for_each(|entry| self.index[entry.held.value as usize] = ABSENT);
-        self.ratings.clear();
-        self.unrated.clear();
+    /// Replaces all values by `held`, which are to be rated as of just after `now`.
+    pub fn reset(&mut self, held: impl Iterator<Item = Held>, now: OpId) {
+        let Self { entries, ratings, unrated, index } = self;
+        entries.iter().for_each(|entry| index[entry.held.value as usize] = ABSENT);
+        entries.clear();
+        entries.extend(held.map(|held| Entry { held, unrated: now }));
+        ratings.resize(entries.len(), Rating::STAYS);
+        unrated.clear();
+        unrated.extend(entries.iter().map(|entry| entry.held.value));
+        (0..).zip(&*unrated).for_each(|(position, &value)| index[value as usize] = position);
     }
 
     /// Rates the values that have been [`set`](Self::set) since the last time.

@@ -11,7 +11,8 @@ use crate::regalloc::spill::{Moment, Nature, Transfer};
 impl Walk<'_> {
     pub(super) fn mark_all(&mut self, values: impl IntoIterator<Item = ValueId>) {
         self.mark += 1;
-        values.into_iter().for_each(|value| self.marks[value as usize] = self.mark);
+        let (marks, mark) = (&mut self.marks[..], self.mark);
+        values.into_iter().for_each(|value| marks[value as usize] = mark);
     }
 
     pub(super) fn is_marked(&self, value: ValueId) -> bool {
@@ -44,22 +45,28 @@ impl Walk<'_> {
         live_in.iter().for_each(|&value| self.votes[value as usize] = Votes::default());
         for link in earlier() {
             self.mark += 1;
+            let (marks, mark, votes) = (&mut self.marks[..], self.mark, &mut self.votes[..]);
             for held in &self.exits[link.node as usize] {
-                self.marks[held.value as usize] = self.mark;
-                self.votes[held.value as usize].dirty |= held.dirty;
+                marks[held.value as usize] = mark;
+                votes[held.value as usize].dirty |= held.dirty;
             }
             let can_load = loader(link.node);
             live.live_out(link.node).for_each(|value| {
-                let held = self.is_marked(value);
-                let votes = &mut self.votes[value as usize];
+                let (held, votes) = (marks[value as usize] == mark, &mut votes[value as usize]);
                 (votes.defined, votes.held) =
                     (votes.defined.wrapping_add(1), votes.held.wrapping_add(held.into()));
                 votes.out_of_reach |= !held && !can_load;
             });
         }
 
-        let mut chosen: Vec<ValueId> =
-            live_in.iter().copied().filter(|&value| !self.votes[value as usize].out_of_reach).collect();
+        let mut chosen = live_in.to_vec();
+        // Mostly each value is in a register on all the edges or on none, and stays so.
+        let mut all_agree = true;
+        chosen.retain(|&value| {
+            let Votes { defined, held, out_of_reach, .. } = self.votes[value as usize];
+            all_agree &= if out_of_reach { held == 0 } else { held > 0 && held == defined };
+            !out_of_reach
+        });
         // A tail that leads back here needs its own operands beside all that is chosen.
         let tails = flow
             .preds
@@ -81,21 +88,16 @@ impl Walk<'_> {
                 self.choose_for_loop(id, &mut chosen);
             }
             chosen.truncate(capacity);
+            all_agree = false;
         }
 
-        self.resident.clear();
-        for &value in &chosen {
-            let rewritten = has_back_edge
-                && heads
-                    .is_none_or(|id| self.uses.is_written_in(value, &loop_ops(self.problem.analysis, id)));
-            self.resident.set(Held { value, dirty: self.votes[value as usize].dirty || rewritten }, now);
-        }
-        // Mostly each value is in a register on all the edges or on none, and stays so.
-        let votes = |value: &ValueId| self.votes[*value as usize];
-        let held_anywhere = live_in.iter().filter(|value| votes(value).held > 0).count();
-        let held_everywhere =
-            chosen.iter().filter(|value| votes(value).held > 0 && votes(value).held == votes(value).defined);
-        let all_agree = held_everywhere.count() == chosen.len() && chosen.len() == held_anywhere;
+        let is_rewritten = |value: ValueId| {
+            has_back_edge
+                && heads.is_none_or(|id| self.uses.is_written_in(value, &loop_ops(self.problem.analysis, id)))
+        };
+        let held =
+            |&value: &ValueId| Held { value, dirty: self.votes[value as usize].dirty || is_rewritten(value) };
+        self.resident.reset(chosen.iter().map(held), now);
         self.entries[node as usize] = if has_back_edge { chosen } else { Vec::new() };
         if !all_agree {
             for link in earlier() {
