@@ -1,7 +1,8 @@
 //! A bank: the virtual registers that are allocated together, and the places open to them.
 
+use super::digest::{Concerns, Digest};
 use super::places::{PAGE, Place, Places, Starts};
-use crate::ir::{AnyReg, EntityRef, Function, Inst, Operand, RegFlags, RegOperand, VReg, VRegData};
+use crate::ir::{EntityRef, Function, Inst, VReg, VRegData};
 use amdgpu_regs::{ClassId, File, Reg, RegSet, SubReg, Target};
 
 /// The bank of a virtual register.
@@ -40,101 +41,6 @@ impl Home {
     }
 }
 
-bitflags::bitflags! {
-    /// What an instruction has to do with.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub struct Concerns: u16 {
-        const SCALARS = 1;
-        const VECTORS = 1 << 1;
-        /// It changes EXEC.
-        const MASK = 1 << 2;
-        /// It names a register of a storage bank.
-        const STORAGE = 1 << 3;
-        /// It names a physical register.
-        const FIXED_SCALARS = 1 << 4;
-        const FIXED_VECTORS = 1 << 5;
-        /// It does more than compute results from inputs, lane by lane, or it may be moved or dropped.
-        const UNUSUAL = 1 << 6;
-        /// It may be the first of several that take no code between them.
-        const GROUP = 1 << 7;
-        /// It is unusual in more ways than being a copy or the move of a constant.
-        const INTRICATE = 1 << 8;
-    }
-}
-
-/// What one look at an instruction has shown.
-#[derive(Clone, Copy, Debug)]
-pub struct Digest {
-    pub concerns: Concerns,
-    /// A bit for each operand that is a virtual scalar, and for each that is a virtual vector.
-    pub operands: [u16; 2],
-}
-
-impl Digest {
-    pub const UNKNOWN: Self = Self { concerns: Concerns::all(), operands: [0; 2] };
-
-    /// An instruction with more operands is unusual.
-    pub const USUAL_OPERANDS: usize = u16::BITS as usize;
-}
-
-/// The virtual operands of one instruction, gathered with no branch.
-#[derive(Clone, Copy, Default)]
-pub struct Virtuals {
-    /// A bit for each operand, in four fields: scalars, VGPRs, AGPRs and all others.
-    by_home: u64,
-    results: u32,
-    flags: RegFlags,
-}
-
-impl Virtuals {
-    /// Adds the operand `index`, a register of `home`.
-    #[inline]
-    pub fn add(&mut self, index: usize, operand: &RegOperand, home: Home) {
-        let index = index % Digest::USUAL_OPERANDS;
-        self.by_home |= 1 << (Digest::USUAL_OPERANDS * (home as usize).min(3) + index);
-        self.results |= u32::from(operand.is_def()) << index;
-        self.flags |= operand.flags;
-    }
-
-    fn of(self, home: Home) -> u16 {
-        (self.by_home >> (Digest::USUAL_OPERANDS * (home as usize).min(3))) as u16
-    }
-
-    /// Whether all are SGPRs or VGPRs, or else AGPRs when `agprs_are_known`.
-    #[inline]
-    pub fn are_ordinary(self, agprs_are_known: bool) -> bool {
-        self.of(Home::WholeWave) == 0 && (agprs_are_known || self.of(Home::Accumulator) == 0)
-    }
-
-    #[inline]
-    pub fn digest(self) -> Digest {
-        let vectors = self.of(Home::Vector) | self.of(Home::Accumulator) | self.of(Home::WholeWave);
-        let mut concerns = Concerns::empty();
-        concerns.set(Concerns::SCALARS, self.of(Home::Scalar) != 0);
-        concerns.set(Concerns::VECTORS, vectors != 0);
-        if self.results >> USUAL_RESULTS != 0 || self.flags.contains(RegFlags::EARLY_CLOBBER) {
-            concerns |= Concerns::UNUSUAL | Concerns::INTRICATE;
-        }
-        Digest { concerns, operands: [self.of(Home::Scalar), vectors] }
-    }
-}
-
-/// An instruction that writes a virtual register beyond its first so many operands is unusual.
-const USUAL_RESULTS: usize = 2;
-
-/// The operands among `operands`, of an instruction with these `concerns`, that write a virtual register.
-#[inline(always)]
-pub fn results(operands: &[Operand], concerns: Concerns, mut visit: impl FnMut(&RegOperand, VReg)) {
-    let most = if concerns.contains(Concerns::UNUSUAL) { usize::MAX } else { USUAL_RESULTS };
-    for operand in &operands[..most.min(operands.len())] {
-        if let Operand::Reg(result @ RegOperand { reg: AnyReg::Virt(vreg), .. }) = operand
-            && result.is_def()
-        {
-            visit(result, *vreg);
-        }
-    }
-}
-
 /// The home of every virtual register, and which homes each instruction of the input names.
 #[derive(Clone, Debug)]
 pub struct Homes {
@@ -150,22 +56,16 @@ impl Homes {
     /// The homes that the classes imply. A class of both vector files starts in the VGPRs.
     pub fn by_class(function: &Function) -> Self {
         let (mut has_half_class, mut used) = (false, 0);
-        // Most registers have one of a few classes.
-        let mut known = [(None, Home::None); 32];
         let home = |data: &VRegData| {
-            let known = &mut known[data.class.map_or(0, |class| usize::from(class.0) % 32)];
-            if known.0 != data.class {
-                let class = data.class.map(|class| function.target.class(class));
-                has_half_class |= class.is_some_and(|class| class.halves() == 1 && !class.is_sgpr());
-                let home = match class {
-                    Some(class) if class.is_sgpr() => Home::Scalar,
-                    Some(class) if class.has_vgprs() => Home::Vector,
-                    Some(class) if class.has_agprs() => Home::Accumulator,
-                    _ => Home::None,
-                };
-                *known = (data.class, home);
-            }
-            let home = if data.whole_wave && known.1 == Home::Vector { Home::WholeWave } else { known.1 };
+            let class = data.class.map(|class| function.target.class(class));
+            has_half_class |= class.is_some_and(|class| class.halves() == 1 && !class.is_sgpr());
+            let home = match class {
+                Some(class) if class.is_sgpr() => Home::Scalar,
+                Some(class) if class.has_vgprs() && data.whole_wave => Home::WholeWave,
+                Some(class) if class.has_vgprs() => Home::Vector,
+                Some(class) if class.has_agprs() => Home::Accumulator,
+                _ => Home::None,
+            };
             used |= 1 << home as u8;
             home
         };

@@ -4,7 +4,8 @@
 //! an input to a recomputation.
 
 use super::analysis::flow::BlockOrder;
-use super::bank::{Concerns, Homes, results};
+use super::bank::Homes;
+use super::digest::{Concerns, results};
 use crate::ir::{Block, EntityRef, Function, Inst, RegFlags, RegOperand, VReg};
 use std::ops::Range;
 

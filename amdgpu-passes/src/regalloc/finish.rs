@@ -18,13 +18,7 @@ pub fn finish(function: &mut Function) {
             let previous = kept.checked_sub(1).map(|last| insts[last]);
             let is_gone = match function.opcode(inst) {
                 op::KILL => is_erased(function, inst),
-                op::COPY
-                    if function
-                        .operands(inst)
-                        .get(1)
-                        .and_then(|from| from.reg())
-                        .is_some_and(|from| !from.reads()) =>
-                {
+                op::COPY if has_undefined_source(function, inst) => {
                     undefine(function, inst);
                     false
                 }
@@ -54,12 +48,16 @@ pub fn finish(function: &mut Function) {
         (function.properties - Properties::IS_SSA) | Properties::NO_VREGS | Properties::NO_PHIS;
 }
 
+fn has_undefined_source(function: &Function, copy: Inst) -> bool {
+    function.operands(copy).get(1).and_then(|from| from.reg()).is_some_and(|from| !from.reads())
+}
+
 /// The aligned pair that `a` and `b` are, in either order.
 fn pair(a: Reg, b: Reg) -> Option<Reg> {
     (a.file() == b.file() && a.index() ^ 1 == b.index()).then(|| Reg::new(a.file(), a.index() & !1, 2))
 }
 
-/// Widens the constant move `first` to an `opcode` that does the work of `second` too, if they make one inline constant.
+/// Widens the move `first` to an `opcode` that does the work of `second` too, if they make one inline constant.
 #[inline(never)]
 fn join_constants(function: &mut Function, first: Inst, second: Inst, opcode: Opcode) -> bool {
     if function.opcode(first) != function.opcode(second) {

@@ -16,6 +16,7 @@ mod constants;
 mod debug_values;
 mod definitions;
 mod detour;
+mod digest;
 mod edits;
 mod files;
 mod finish;

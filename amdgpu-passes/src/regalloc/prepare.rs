@@ -3,9 +3,10 @@
 use super::analysis::anchors::{cross_lane_operands, may_cross_lanes};
 use super::analysis::flow::BlockOrder;
 use super::analysis::masks::{MaskChange, mask_change};
-use super::bank::{Concerns, Digest, Home, Homes, Virtuals, results};
+use super::bank::{Home, Homes};
 use super::constants::is_constant_move;
 use super::definitions::Definitions;
+use super::digest::{Concerns, Digest, Virtuals, results};
 use super::edits::{EdgeCode, Edits, Turn};
 use crate::Result;
 use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, VReg};

@@ -108,8 +108,7 @@ impl<'a> Problem<'a> {
     }
 }
 
-pub fn assign(problem: Problem<'_>, mut plan: Plan) -> Result<Assignment, Stuck> {
-    plan.timeline.settle();
+pub fn assign(problem: Problem<'_>, plan: Plan) -> Result<Assignment, Stuck> {
     let Analysis { flow, program, live, .. } = problem.analysis;
     let out = Assignment {
         accesses: vec![NOWHERE; program.accesses.len()],
@@ -293,7 +292,8 @@ impl Scan<'_> {
             self.out.accesses[index] = if access.len == 1 && first.is_read() {
                 let place = self.registers.place(first.value());
                 if !access.starts.has(place) && !self.is_legal(access, place) {
-                    return self.undo(0..0, range.start..index);
+                    self.undo(0..0, range.start..index);
+                    return false;
                 }
                 if !early {
                     self.release(first);
@@ -303,7 +303,8 @@ impl Scan<'_> {
                 let cells = program.cells_of(access);
                 let is_mixed = access.writes && cells.iter().any(|cell| cell.is_fresh());
                 let Some(base) = self.current_base(access).filter(|_| !is_mixed) else {
-                    return self.undo(0..0, range.start..index);
+                    self.undo(0..0, range.start..index);
+                    return false;
                 };
                 if !early {
                     cells.iter().for_each(|&cell| self.release(cell));
@@ -326,7 +327,10 @@ impl Scan<'_> {
                 [cell] => self.place_result(op, access, std::slice::from_ref(cell)),
                 cells => self.place_wide_result(op, access, cells),
             };
-            let Some(base) = base else { return self.undo(range.start..index, range) };
+            let Some(base) = base else {
+                self.undo(range.start..index, range);
+                return false;
+            };
             self.out.accesses[index] = base;
         }
         if early {
@@ -349,7 +353,7 @@ impl Scan<'_> {
 
     /// Takes back the results of the accesses `placed`, and puts back the inputs of the accesses `read`.
     #[cold]
-    fn undo(&mut self, placed: std::ops::Range<usize>, read: std::ops::Range<usize>) -> bool {
+    fn undo(&mut self, placed: std::ops::Range<usize>, read: std::ops::Range<usize>) {
         let program = &self.problem.analysis.program;
         for cell in program.accesses[placed]
             .iter()
@@ -365,7 +369,6 @@ impl Scan<'_> {
                 }
             }
         }
-        false
     }
 
     /// Finds the places of the debug operands that follow `op`, which has defined `defined`.

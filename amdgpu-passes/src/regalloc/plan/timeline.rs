@@ -24,8 +24,6 @@ struct Tree {
     /// The places booked for exactly one operation.
     leaves: Vec<Page>,
     levels: Vec<Vec<Span>>,
-    /// Whether the leaves also have the bookings of their ancestors.
-    is_settled: bool,
 }
 
 /// The bookings of a node of the tree, less those of its ancestors.
@@ -44,10 +42,6 @@ impl Timeline {
     #[inline]
     pub fn booked(&self, page: usize, during: Range<OpId>) -> Page {
         match self.trees.get(page) {
-            Some(tree) if tree.is_settled && during.len() <= 2 * FAN => {
-                let leaves = tree.leaves.get(during.start as usize..during.end as usize);
-                leaves.unwrap_or_default().iter().fold(Page::EMPTY, |booked, &leaf| booked | leaf)
-            }
             Some(tree) if !tree.leaves.is_empty() && !during.is_empty() => {
                 tree.booked(during.start as usize, during.end as usize)
             }
@@ -79,11 +73,6 @@ impl Timeline {
         }
     }
 
-    /// Makes short stretches quicker to ask about, until the next booking.
-    pub fn settle(&mut self) {
-        self.trees.iter_mut().for_each(Tree::settle);
-    }
-
     #[cold]
     fn plant(&mut self, page: usize) {
         if self.trees.len() <= page {
@@ -111,19 +100,7 @@ fn climb(range: &mut Range<usize>, has_parents: bool) -> (Range<usize>, Range<us
 }
 
 impl Tree {
-    fn settle(&mut self) {
-        for height in (1..self.levels.len()).rev() {
-            let Ok([level, parents]) = self.levels.get_disjoint_mut([height - 1, height]) else { continue };
-            for (spans, parent) in level.chunks_mut(FAN).zip(parents) {
-                spans.iter_mut().for_each(|span| span.always |= parent.always);
-            }
-        }
-        for (leaves, parent) in self.leaves.chunks_mut(FAN).zip(self.levels.first().into_iter().flatten()) {
-            leaves.iter_mut().for_each(|leaf| *leaf |= parent.always);
-        }
-        self.is_settled = true;
-    }
-
+    #[inline]
     fn booked(&self, start: usize, end: usize) -> Page {
         let (mut booked, mut inner) = (Page::EMPTY, start..end);
         let (low, high) = climb(&mut inner, !self.levels.is_empty());
@@ -147,7 +124,6 @@ impl Tree {
         let add = |page: &mut Page| *page.word_mut(word) |= bits;
         let add_always = |span: &mut Span| [&mut span.sometimes, &mut span.always].into_iter().for_each(add);
         let (mut inner, top) = (start..end, self.levels.len());
-        self.is_settled = false;
         let (low, high) = climb(&mut inner, top > 0);
         self.leaves[low].iter_mut().for_each(add);
         self.leaves[high].iter_mut().for_each(add);
@@ -187,18 +163,11 @@ mod tests {
             for place in 0..200 {
                 bookings.push(stretch());
                 timeline.book_run(place, 1, bookings[usize::from(place)].clone());
-                // Later bookings must show in a timeline that has been settled, too.
-                if place % 4 == 0 {
-                    timeline.settle();
-                }
-                let long = stretch();
-                for asked in [long.start..long.end.min(long.start + 5), long] {
-                    let meets = |&place: &usize| {
-                        bookings[place].start < asked.end && asked.start < bookings[place].end
-                    };
-                    let expected: Vec<_> = (0..bookings.len()).filter(meets).collect();
-                    assert_eq!(timeline.booked(0, asked.clone()).iter().collect::<Vec<_>>(), expected);
-                }
+                let asked = stretch();
+                let meets =
+                    |&place: &usize| bookings[place].start < asked.end && asked.start < bookings[place].end;
+                let expected: Vec<_> = (0..bookings.len()).filter(meets).collect();
+                assert_eq!(timeline.booked(0, asked.clone()).iter().collect::<Vec<_>>(), expected);
             }
         }
     }

@@ -89,6 +89,7 @@ pub fn emit(
         transfers.dedup_by_key(|transfer| (transfer.node, position(transfer), transfer.value));
         let mut rest = &transfers[..];
         while let [transfer, following @ ..] = rest {
+            // Fixed values are pinned, so only one that nothing defines has no register.
             let Some((run, offset)) = analysis.register(transfer.value) else {
                 rest = following;
                 continue;

@@ -6,7 +6,8 @@ use super::flow::{Flow, Node};
 use super::program::{Access, Cell, NO_VALUE, Op, OpKind, Program, Site, UnitRun};
 use crate::Result;
 use crate::ir::{AnyReg, EntityRef, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, VReg};
-use crate::regalloc::bank::{Bank, Concerns, Digest, Home, Homes};
+use crate::regalloc::bank::{Bank, Home, Homes};
+use crate::regalloc::digest::{Concerns, Digest};
 use amdgpu_opcodes::op;
 use amdgpu_regs::{ClassId, SubReg};
 use std::ops::Range;
@@ -167,10 +168,6 @@ impl Translator<'_> {
         let mut start = node.insts.start as usize;
         while let Some(&inst) = insts.get(start) {
             let &Digest { concerns, operands } = self.homes.digest(inst);
-            if !concerns.intersects(wanted | Concerns::GROUP) && start < node.tail as usize {
-                start += 1;
-                continue;
-            }
             let is_alone = start < node.tail as usize && !concerns.contains(Concerns::GROUP);
             let (end, strict) = if is_alone { (start + 1, false) } else { self.group(node, insts, start) };
             if end > start + 1 || concerns.intersects(wanted) {
@@ -244,13 +241,7 @@ impl Translator<'_> {
                     self.add_operand(op, index, id, &like(WRITE, SubReg::WHOLE))
                 }
                 false if is_new && role == READ => self.add_operand(op, index, id, &like(READ, reg.sub)),
-                _ => {
-                    // Lending out `op` itself would keep it in memory in all the other cases.
-                    let mut lent = op.clone();
-                    let is_added = self.add_any_operand(&mut lent, index, id, reg);
-                    (op.results_end, op.resets, op.early) = (lent.results_end, lent.resets, lent.early);
-                    is_added
-                }
+                _ => self.add_any_operand(op, index, id, reg),
             };
             if !is_added {
                 return self.take_back(op, first_site);
@@ -273,7 +264,7 @@ impl Translator<'_> {
         true
     }
 
-    #[inline(always)]
+    #[inline]
     fn push_op(&mut self, op: Op) {
         if op.kind == OpKind::Copy {
             self.program.copies.push((self.program.ops.len() as u32, self.weight));
@@ -315,7 +306,7 @@ impl Translator<'_> {
         true
     }
 
-    #[inline(always)]
+    #[cold]
     fn take_back(&mut self, op: &Op, first_site: usize) -> bool {
         self.program.accesses.truncate(op.first_access as usize);
         self.program.cells.truncate(op.first_cell as usize);
