@@ -123,16 +123,6 @@ impl Liveness {
         crossings.flat_map(|crossing| self.crossings.values(crossing.batch, crossing.leaving))
     }
 
-    /// The end of the first stretch of the life of `value` that ends after `op`.
-    #[inline(always)]
-    pub fn end_of_stretch(&self, value: ValueId, op: OpId) -> Option<OpId> {
-        let mut stretch = Some(&self.values[value as usize].life).filter(|first| first.start != NONE)?;
-        while stretch.end <= op {
-            stretch = self.later_stretches.get(stretch.next as usize)?;
-        }
-        Some(stretch.end)
-    }
-
     /// The operations after which `value` holds a place, in order.
     #[inline]
     pub fn life(&self, value: ValueId) -> impl Iterator<Item = Range<OpId>> + '_ {

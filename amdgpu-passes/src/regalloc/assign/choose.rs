@@ -93,11 +93,7 @@ impl Scan<'_> {
             self.problem.comfort.pairs.weigh(cells[0].value(), 0, place_of, &mut penalties);
         }
         let free = |page: usize| (self.problem.room.open.0[page] & !self.registers.taken.0[page]).runs(len);
-        if let found @ Some(_) = self.lowest_unbooked(free, starts, len, during.clone(), &penalties) {
-            return found;
-        }
-        let best_of = |starts: Starts| self.best_of(free, starts, len, during.clone(), &penalties);
-        best_of(starts).or_else(|| best_of(access.starts))
+        self.best_of(free, [starts, access.starts], len, during, &penalties)
     }
 
     /// Where `value` may be, with regard to the rest of its web.
@@ -112,36 +108,36 @@ impl Scan<'_> {
     /// The end of the stretch of life that `value` has at `op`.
     #[inline]
     pub(super) fn life_end(&self, value: ValueId, op: OpId) -> OpId {
-        self.problem.analysis.live.end_of_stretch(value, op).unwrap_or(op + 1)
+        let mut ends = self.problem.analysis.live.life(value).map(|stretch| stretch.end);
+        ends.find(|&end| end > op).unwrap_or(op + 1)
     }
 
-    /// The best of the bases in `candidates` for `len` places: the lowest that the plan leaves alone
-    /// for all of `during`, or else the one that it leaves alone for longest.
-    #[inline(never)]
+    /// The best of the bases in `candidates` for `len` places, under the first of `rules` that allows any:
+    /// the lowest that the plan leaves alone for all of `during`, or else the one that it leaves alone for longest.
+    #[inline(always)]
     fn best_of(
         &self,
         candidates: impl Fn(usize) -> Page,
-        starts: Starts,
+        rules: [Starts; 2],
         len: usize,
         during: Range<OpId>,
         penalties: &Penalties,
     ) -> Option<Place> {
-        let unbooked_until =
-            |end: OpId| self.lowest_unbooked(&candidates, starts, len, during.start..end, penalties);
-        unbooked_until(during.end).or_else(|| {
-            let (mut best, mut good, mut bad) = (unbooked_until(during.start)?, during.start, during.end);
-            while bad - good > 1 {
-                let middle = good.midpoint(bad);
-                match unbooked_until(middle) {
-                    Some(base) => (best, good) = (base, middle),
-                    None => bad = middle,
-                }
+        for starts in rules {
+            let unbooked_until =
+                |end: OpId| self.lowest_unbooked(&candidates, starts, len, during.start..end, penalties);
+            // Called directly, the first question is inlined. Most are answered by it.
+            let best = self
+                .lowest_unbooked(&candidates, starts, len, during.clone(), penalties)
+                .or_else(|| longest_unbooked(during.clone(), unbooked_until));
+            if best.is_some() {
+                return best;
             }
-            Some(best)
-        })
+        }
+        None
     }
 
-    /// The first choice of [`best_of`](Self::best_of).
+    /// The lowest and cheapest of those bases that the plan leaves alone for all of `during`.
     #[inline(always)]
     fn lowest_unbooked(
         &self,
@@ -177,9 +173,22 @@ impl Scan<'_> {
         let during = now..self.life_end(value, now);
         let starts = self.starts_of(value);
         let starts = Starts { first: starts.first.max(0), step: 1, ..starts };
-        self.planned(value)
-            .filter(is_candidate)
-            .or_else(|| self.best_of(&candidates, starts, 1, during.clone(), &Penalties::default()))
-            .or_else(|| self.best_of(&candidates, Starts::ANYWHERE, 1, during, &Penalties::default()))
+        self.planned(value).filter(is_candidate).or_else(|| {
+            self.best_of(&candidates, [starts, Starts::ANYWHERE], 1, during, &Penalties::default())
+        })
     }
+}
+
+/// The base that stays unbooked for the longest start of `during`, given that none does for all of it.
+#[inline(never)]
+fn longest_unbooked(during: Range<OpId>, unbooked_until: impl Fn(OpId) -> Option<Place>) -> Option<Place> {
+    let (mut best, mut good, mut bad) = (unbooked_until(during.start)?, during.start, during.end);
+    while bad - good > 1 {
+        let middle = good.midpoint(bad);
+        match unbooked_until(middle) {
+            Some(base) => (best, good) = (base, middle),
+            None => bad = middle,
+        }
+    }
+    Some(best)
 }
