@@ -17,7 +17,7 @@ struct Group {
     uses: u64,
 }
 
-pub(super) fn has_objects(function: &Function) -> bool {
+pub(crate) fn has_objects(function: &Function) -> bool {
     function.frame.objects.values().any(|object| object.kind != SlotKind::Dead)
 }
 

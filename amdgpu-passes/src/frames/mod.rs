@@ -34,6 +34,7 @@ pub use base_registers::{
 };
 pub use hand_over::hand_over_slots;
 pub use lanes::{SpillLane, spill_sgprs_to_lanes};
+pub(crate) use layout::has_objects;
 pub use pointers::frame_register;
 pub use saves::first_use_cost;
 pub use share_slots::share_slots;

@@ -14,6 +14,7 @@ use crate::{Error, Result};
 use amdgpu_opcodes::{Opcode, op};
 use amdgpu_regs::Reg;
 use relay::Relay;
+pub(crate) use relay::needs_relay;
 use smallvec::SmallVec;
 
 /// Runs the pass on `function`.

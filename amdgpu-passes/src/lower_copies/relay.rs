@@ -16,7 +16,7 @@ pub(super) fn is_needed(target: &Target, dst: Reg, src: Reg) -> bool {
     dst.is_agpr() && !src.is_vgpr() && !target.has(Feature::GFX90A_INSTS)
 }
 
-fn needs_relay(function: &Function, inst: Inst) -> bool {
+pub(crate) fn needs_relay(function: &Function, inst: Inst) -> bool {
     let mut regs = function.operands(inst).iter().filter_map(|operand| operand.phys());
     matches!(function.opcode(inst), op::COPY | op::SUBREG_TO_REG)
         && regs.next().zip(regs.next()).is_some_and(|(dst, src)| is_needed(&function.target, dst, src))

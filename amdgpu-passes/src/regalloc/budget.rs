@@ -1,6 +1,7 @@
 //! How many registers a function may have, and how many it should try to make do with.
 
 use super::files::Capacity;
+use super::standby::Standby;
 use crate::Result;
 use crate::ir::Function;
 use crate::limits::Limits;
@@ -20,6 +21,7 @@ pub struct Budget {
     unified: bool,
     /// Whether the function's own registers decide its occupancy.
     is_entry: bool,
+    standby: Standby,
     stress: Stress,
     /// The occupancy that the caller has asked for.
     waves: Option<u16>,
@@ -57,6 +59,7 @@ impl Budget {
             callee_saved: limits.callee_saved,
             unified: function.target.has_unified_vector_file(),
             is_entry: function.info.is_entry_function,
+            standby: Standby::of(function, waves.is_some()),
             stress: options.stress,
             limits,
         };
@@ -76,9 +79,9 @@ impl Budget {
         if let Some(waves) = self.waves {
             let total = self.limits.vector_budget(waves);
             let set_aside = if self.unified { agprs.min(most.agprs) } else { 0 };
-            most.sgprs = self.limits.sgpr_budget(waves);
-            most.vgprs =
-                most.vgprs.min(if set_aside > 0 { total.saturating_sub(set_aside) & !3 } else { total });
+            let vgprs = if set_aside > 0 { total.saturating_sub(set_aside) & !3 } else { total };
+            most.sgprs = self.standby.leave(File::Sgpr, self.limits.sgpr_budget(waves));
+            most.vgprs = self.standby.leave(File::Vgpr, most.vgprs.min(vgprs));
             most.agprs = most.agprs.min(if self.unified {
                 total.saturating_sub(most.vgprs.next_multiple_of(4))
             } else {
@@ -157,8 +160,12 @@ impl Budget {
                 _ => vectors,
             }
         };
-        let mut steps: SmallVec<_> =
-            (1..=best).rev().map(budget).filter(|&budget| budget < most).chain([most]).collect();
+        // A function that needs the whole step may yet do without the registers on standby.
+        let heeds_standby = file == File::Sgpr || floor.agprs > 0;
+        let both =
+            |budget: u16| [if heeds_standby { self.standby.leave(file, budget) } else { budget }, budget];
+        let budgets = (1..=best).rev().map(budget).filter(|&budget| budget < most);
+        let mut steps: SmallVec<_> = budgets.flat_map(both).chain([most]).collect();
         steps.dedup();
         steps
     }

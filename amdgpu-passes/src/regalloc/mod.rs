@@ -32,6 +32,7 @@ mod rewrite;
 mod saves;
 mod session;
 mod spill;
+mod standby;
 mod storage;
 mod tally;
 mod trace;
@@ -50,6 +51,7 @@ use debug_values::Bindings;
 use definitions::Definitions;
 use prepare::Survey;
 use session::Session;
+use standby::Standby;
 use wishes::Wishes;
 
 /// Allocates the registers of `function`. After an error it is in no usable state.
@@ -127,6 +129,7 @@ impl<'a> Allocation<'a> {
         for file in [File::Sgpr, File::Vgpr, File::Agpr] {
             *report.registers.of_mut(file) = report.registers.of(file).max(named.end(file));
         }
+        report.registers = Standby::added_to(function, report.registers);
         report.occupancy = budget.occupancy(report.registers);
         report.spills = tally::count(function, &order, &notes);
         budget.check_occupancy(function, report.registers)?;

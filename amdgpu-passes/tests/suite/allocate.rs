@@ -1,6 +1,6 @@
 //! What the allocator chooses. The checker proves each result; `testkit` executes generated functions.
 
-use amdgpu_passes::ir::{EntityRef, Module, VReg};
+use amdgpu_passes::ir::{Argument, ArgumentPlace, EntityRef, Module, VReg};
 use amdgpu_passes::options::{Deny, Directive, Stress, Wish};
 use amdgpu_passes::regs::{File, Reg};
 use amdgpu_passes::report::{Action, Cause, FunctionReport, Storage};
@@ -175,6 +175,38 @@ fn a_wave_is_bought_with_spills_only_on_request() {
         Options { occupancy: Some(10), dynamic_lds: 65536, ..Options::default() },
     );
     assert!(error.unwrap_err().message.contains("65536 bytes of LDS"));
+}
+
+#[test]
+fn the_scratch_descriptor_counts_towards_the_occupancy() {
+    let defs = lines(72, |index| format!("%{}:sreg_32_xm0 = V_READLANE_B32 %0, {}", 200 + index, index % 64));
+    let uses = lines(72, |index| format!("S_CMP_EQ_U32 %{}, 0", 200 + index));
+    let body = kernel(&(defs + &uses + &loads(26) + &stores(26)));
+    let mut function = mir::read_function(body, "gfx900", "").unwrap();
+    function.info.scratch_rsrc_reg = Some(Reg::new(File::Sgpr, 96, 4));
+    let (name, place) = ("privateSegmentWaveByteOffset".into(), ArgumentPlace::Reg(Reg::sgpr(5)));
+    function.info.arguments.push(Argument { name, place, mask: None });
+    let mut module = Module::from(function);
+    let report = lower(&mut module, &Options { occupancy: Some(10), ..Options::default() }).unwrap();
+    let (report, descriptor) = (&report.functions[0], module.functions[0].info.scratch_rsrc_reg.unwrap());
+    assert!(report.spills.scratch_stores > 0);
+    assert_eq!((report.occupancy, report.registers.sgprs), (10, descriptor.end()));
+}
+
+#[test]
+fn the_vgpr_that_relays_agpr_copies_counts_towards_the_occupancy() {
+    let before = "%2:agpr_32 = V_ACCVGPR_WRITE_B32_e64 1\n%3:agpr_32 = COPY %1\n";
+    let after = "%4:vgpr_32 = V_ACCVGPR_READ_B32_e64 %2\n%5:vgpr_32 = V_ACCVGPR_READ_B32_e64 %3\n\
+                 DS_WRITE_B32_gfx9 %4, %5, 0, 0";
+    let body = kernel(&format!("{before}{}{}{after}", loads(23), stores(23)));
+    let mut function = mir::read_function(body, "gfx908", "").unwrap();
+    function.info.vgpr_for_agpr_copy = Some(Reg::vgpr(127));
+    for (occupancy, waves) in [(None, 9), (Some(10), 10)] {
+        let mut module = Module::from(function.clone());
+        let report = lower(&mut module, &Options { occupancy, ..Options::default() }).unwrap();
+        let (report, relay) = (&report.functions[0], module.functions[0].info.vgpr_for_agpr_copy.unwrap());
+        assert_eq!((report.occupancy, report.registers.vgprs), (waves, relay.end()));
+    }
 }
 
 #[test]
