@@ -12,7 +12,7 @@ pub struct Held {
 }
 
 /// When a value is next read, and how gladly it is evicted for each step until then.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub struct Rating {
     pub next_read: f32,
     /// 0 for a value that must stay.
@@ -21,6 +21,11 @@ pub struct Rating {
 
 impl Rating {
     const STAYS: Self = Self { next_read: 0.0, eagerness: 0.0 };
+
+    #[inline(always)]
+    fn score(&self, now: OpId) -> f32 {
+        (self.next_read - (now as f32 - 1.0)) * self.eagerness
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -128,18 +133,16 @@ impl Resident {
     /// The rated value that it is best to evict at `now`. Of equals it is the highest, so that neighbours
     /// go together.
     pub fn victim(&self, now: u32) -> Option<ValueId> {
-        let now = now as f32 - 1.0;
         // The bits of a positive float order as the float does, and integers vectorise.
-        let scores =
-            self.ratings.iter().map(|rating| ((rating.next_read - now) * rating.eagerness).to_bits() as i32);
+        let scores = self.ratings.iter().map(|rating| rating.score(now).to_bits() as i32);
         let best = scores.clone().max().filter(|&best| best > 0)?;
         let values = scores.zip(self.held()).map(|(score, held)| if score == best { held.value } else { 0 });
         values.max()
     }
 
-    /// Whether two rated values that are here are next read at the same moment, and may both go.
-    pub fn are_alike(&self, a: ValueId, b: ValueId) -> bool {
-        let rating = |value: ValueId| self.ratings[self.index[value as usize] as usize];
-        rating(a) == rating(b)
+    /// Whether `value` is at least half as good to evict at `now` as `victim` is. Both are here, and rated.
+    pub fn may_follow(&self, value: ValueId, victim: ValueId, now: OpId) -> bool {
+        let score = |value: ValueId| self.ratings[self.index[value as usize] as usize].score(now);
+        2.0 * score(value) >= score(victim)
     }
 }

@@ -245,12 +245,7 @@ impl Walk<'_> {
         }
         self.evict_down_to(self.problem.target().saturating_sub(reserve), last, Moment::Tail);
         for value in missing {
-            self.spills.loads.push(Transfer {
-                value,
-                node,
-                at: Moment::Tail,
-                trigger: self.evicted_by[value as usize],
-            });
+            self.load(value, Moment::Tail);
             self.resident.set(Held { value, dirty: false }, last);
             self.resident.hold(value);
         }

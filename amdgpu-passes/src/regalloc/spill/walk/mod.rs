@@ -10,6 +10,8 @@ use crate::regalloc::analysis::Analysis;
 use crate::regalloc::analysis::flow::NodeId;
 use crate::regalloc::analysis::program::{Access, Cell, OpId, OpKind, ValueId};
 use rating::Rater;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 /// What the predecessors of a node say of one value.
 #[derive(Clone, Copy, Default)]
@@ -38,6 +40,8 @@ pub struct Walk<'a> {
     loop_needs: Vec<(u32, OpId)>,
     /// The operation that last evicted each value.
     evicted_by: Vec<OpId>,
+    /// For a half, the other half of its dword, if they have been evicted together.
+    companions: FxHashMap<ValueId, ValueId>,
     votes: Vec<Votes>,
     /// Marks values as members of the set at hand.
     marks: Vec<u32>,
@@ -71,6 +75,7 @@ impl<'a> Walk<'a> {
             has_crowded_loop: false,
             loop_needs,
             evicted_by: vec![0; values],
+            companions: FxHashMap::default(),
             votes: vec![Votes::default(); values],
             marks: vec![0; values],
             mark: 0,
@@ -121,7 +126,11 @@ impl<'a> Walk<'a> {
             let rater = self.rater();
             self.resident.rate(|held, now| rater.rate(held, now));
             let Some(victim) = self.resident.victim(op) else { return };
-            for value in [self.other_half(victim), Some(victim)].into_iter().flatten() {
+            let other_half = self.other_half(victim, op);
+            if let Some(other) = other_half {
+                self.companions.extend([(victim, other), (other, victim)]);
+            }
+            for value in [other_half, Some(victim)].into_iter().flatten() {
                 self.evicted_by[value as usize] = op;
                 if let Some(Held { dirty: true, .. }) = self.resident.remove(value) {
                     self.spills.stores.push(Transfer { value, node: self.node, at, trigger: op });
@@ -130,14 +139,16 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The other half of the dword of `value`, if it is resident and needed at the same moment.
-    fn other_half(&self, value: ValueId) -> Option<ValueId> {
+    /// The other half of the dword of `value`, if it is resident and nearly as good to evict at `now`.
+    fn other_half(&self, value: ValueId, now: OpId) -> Option<ValueId> {
         let Analysis { program, live, .. } = self.problem.analysis;
         let of_halves = (program.per_dword == 2).then(|| self.problem.analysis.register(value))?;
         let (run, unit) = of_halves.filter(|(run, _)| run.len > 1)?;
         let unit = run.first + u32::from(unit ^ 1);
         let mut held = self.resident.held().map(|held| held.value);
-        held.find(|&other| live.values[other as usize].unit == unit && self.resident.are_alike(value, other))
+        held.find(|&other| {
+            live.values[other as usize].unit == unit && self.resident.may_follow(other, value, now)
+        })
     }
 
     /// Steps over `op` if it has its inputs and room for its results, as most have.
@@ -175,6 +186,7 @@ impl<'a> Walk<'a> {
         }
         let missing =
             cells().filter(|cell| cell.is_read() && !self.resident.hold(cell.value())).count() as u32;
+        let companions = self.companions_for(op);
         let (mut early, mut late, mut awkward) = (0, 0, false);
         for access in accesses.clone() {
             let fresh = program.cells_of(access).iter().filter(|cell| cell.is_fresh()).count() as u32;
@@ -183,20 +195,21 @@ impl<'a> Walk<'a> {
         }
         let capacity = self.problem.target().saturating_sub(if awkward { self.problem.slack } else { 0 });
         let at = Moment::Before(op);
-        self.evict_down_to(capacity.saturating_sub(missing + early), op, at);
+        self.evict_down_to(capacity.saturating_sub(missing + early + companions.len() as u32), op, at);
         if self.resident.len() + missing + early > room.capacity {
             return Err(TooWide { op, needs: self.resident.len() + missing + early });
+        }
+        for value in companions {
+            if self.resident.len() + missing + early < capacity {
+                self.load(value, at);
+                self.resident.set(Held { value, dirty: false }, op);
+            }
         }
         let in_tail = self.problem.analysis.tail_op(self.node) == Some(op);
         for &cell in cells().filter(|cell| cell.is_read()) {
             let value = cell.value();
             let held = self.resident.get(value).unwrap_or_else(|| {
-                self.spills.loads.push(Transfer {
-                    value,
-                    node: self.node,
-                    at,
-                    trigger: self.evicted_by[value as usize],
-                });
+                self.load(value, at);
                 Held { value, dirty: false }
             });
             if cell.dies() {
@@ -219,6 +232,28 @@ impl<'a> Walk<'a> {
         }
         cells().filter(|cell| cell.is_written()).for_each(|&cell| self.define(cell, op));
         Ok(())
+    }
+
+    /// The halves that come back for nothing, in the same dword as one that `op` has to load.
+    fn companions_for(&self, op: OpId) -> SmallVec<[ValueId; 4]> {
+        let Analysis { program, live, .. } = self.problem.analysis;
+        let cells = if self.companions.is_empty() { &[] } else { program.cells_of_op(op) };
+        let loaded = cells.iter().filter(|cell| cell.is_read() && !self.resident.has(cell.value()));
+        let waits = |&half: &ValueId| {
+            !self.resident.has(half)
+                && cells.iter().all(|cell| cell.value() != half)
+                && live.life(half).any(|life| life.start < op && op < life.end)
+        };
+        loaded.filter_map(|cell| self.companions.get(&cell.value()).copied()).filter(waits).collect()
+    }
+
+    fn load(&mut self, value: ValueId, at: Moment) {
+        self.spills.loads.push(Transfer {
+            value,
+            node: self.node,
+            at,
+            trigger: self.evicted_by[value as usize],
+        });
     }
 
     #[inline]
