@@ -49,6 +49,7 @@ use bank::{Bank, Home, Homes};
 use budget::Budget;
 use debug_values::Bindings;
 use definitions::Definitions;
+use files::Choice;
 use prepare::Survey;
 use session::Session;
 use standby::Standby;
@@ -231,8 +232,19 @@ impl<'a> Allocation<'a> {
             let step = self.budget.steps(File::Vgpr, self.report.peak_pressure)[0].into();
             (capacity.vgprs, capacity.agprs) = (capacity.vgprs.min(step), capacity.agprs.min(step));
         }
-        let Session { function, homes, order, notes, wishes, .. } = &mut self.session;
-        let edits = files::choose_files(function, homes, order, capacity, wishes.pinned(), notes)?;
+        let choose = |Session { function, homes, order, wishes, .. }: &Session<'_>| {
+            Choice::new(function, homes, order, capacity, wishes.pinned())
+        };
+        let mut choice = choose(&self.session)?;
+        if choice.overflows {
+            // The AGPRs are then too scarce for values that can be made again.
+            let old_insts = self.session.function.inst_count();
+            self.recompute_vectors(&vectors, analysis)?;
+            if self.session.function.inst_count() > old_insts {
+                choice = choose(&self.session)?;
+            }
+        }
+        let edits = choice.apply(self.session.function, &mut self.session.homes, &mut self.session.notes);
         self.session.apply(edits);
         self.survey.has_accumulators = true;
 
@@ -266,16 +278,8 @@ impl<'a> Allocation<'a> {
     ) -> Result<Option<Box<Analysis>>> {
         /// Registers left for what is not known yet: gaps, lanes and whole-wave values.
         const MARGIN: u16 = 3;
-        let most = self.budget.most();
-        let room = self.session.room(vectors, most.vgprs);
-        if !analysis.fits(&room) {
-            let scalars = self.bank(Home::Scalar);
-            let spare_scalars = self
-                .session
-                .room(&scalars, most.sgprs)
-                .capacity
-                .saturating_sub(self.session.analyse(&scalars)?.live.peak);
-            let analysis = self.session.recompute(vectors, &room, analysis, spare_scalars)?;
+        if !analysis.fits(&self.session.room(vectors, self.budget.most().vgprs)) {
+            let analysis = self.recompute_vectors(vectors, analysis)?;
             self.bound.vgprs = dwords(vectors, &analysis);
             return Ok(self.session.forward_copies(vectors, analysis));
         }
@@ -300,6 +304,14 @@ impl<'a> Allocation<'a> {
         };
         self.session.apply(edits);
         Ok(None)
+    }
+
+    /// Repeats cheap definitions where the VGPRs overflow, and returns the new analysis.
+    fn recompute_vectors(&mut self, vectors: &Bank, analysis: Box<Analysis>) -> Result<Box<Analysis>> {
+        let (most, scalars) = (self.budget.most(), self.bank(Home::Scalar));
+        let scalar_room = self.session.room(&scalars, most.sgprs).capacity;
+        let spare_scalars = scalar_room.saturating_sub(self.session.analyse(&scalars)?.live.peak);
+        self.session.recompute(vectors, &self.session.room(vectors, most.vgprs), analysis, spare_scalars)
     }
 
     #[inline(never)]

@@ -113,7 +113,7 @@ impl Session<'_> {
         let room = self.room(bank, budget);
         let excess = analysis.live.peak.saturating_sub(room.capacity);
         let most_spare = if bank.home == Home::Scalar { 0 } else { MOST_SPARE * u32::from(bank.per_dword) };
-        let spare = most_spare.min(excess / 3).min(room.capacity / 32);
+        let spare = most_spare.min(excess / 6).min(room.capacity / 32);
         let (old_insts, old_notes) = (self.function.inst_count(), self.notes.len());
         let mut slack = 0;
         loop {

@@ -99,6 +99,27 @@ fn addresses_are_computed_again_in_place_of_being_spilled() {
 }
 
 #[test]
+fn what_can_be_computed_again_leaves_the_agprs_to_the_rest() {
+    let addresses =
+        lines(8, |index| format!("%{}:vgpr_32 = V_XOR_B32_e32 {}, %0", 300 + index, 256 << index));
+    let uses = lines(8, |index| format!("DS_WRITE_B32_gfx9 %{}, %0, 0, 0", 300 + index));
+    let body = kernel(&(addresses + &loads(20) + &looped(&(stores(20) + &stores(20) + &uses))));
+    let stress = Stress { vgprs: Some(12), agprs: Some(12), ..Stress::default() };
+    let (text, report) = allocate("gfx908", &body, Options { stress, ..Options::default() });
+    assert_eq!((report.spills.scratch_stores, report.spills.recomputed), (0, 8), "{text}");
+}
+
+#[test]
+fn halves_that_are_read_apart_are_spilled_together() {
+    let uses = lines(24, |index| {
+        let half = ["lo16", "hi16"][index % 2];
+        format!("DS_WRITE_B16_t16 %0, %{}.{half}, 0, 0", 100 + index / 2)
+    });
+    let (text, report) = allocate("gfx1100", &kernel(&(loads(12) + &uses)), with_vgprs(10));
+    assert_eq!((report.spills.scratch_stores, report.spills.scratch_loads), (3, 3), "{text}");
+}
+
+#[test]
 fn scalars_wait_in_lanes() {
     let defs = lines(30, |index| format!("%{}:sreg_32_xm0 = V_READLANE_B32 %0, {index}", 100 + index));
     let uses = lines(30, |index| format!("S_CMP_EQ_U32 %{}, 0", 100 + index));

@@ -41,47 +41,62 @@ struct Group {
     settled: bool,
 }
 
-/// Moves registers between the two vector banks. `pinned` must stay where they are.
-pub fn choose_files(
-    function: &mut Function,
-    homes: &mut Homes,
-    order: &BlockOrder,
-    capacity: Capacity,
-    pinned: impl Iterator<Item = VReg>,
-    notes: &mut Notes,
-) -> Result<Edits> {
-    let mut leaders = Groups::new(function.vregs.len());
-    for inst in function.all_insts() {
-        let linked = linked_operands(function.opcode(inst))
-            .filter_map(|index| function.operands(inst).get(index)?.virt());
-        let linked: smallvec::SmallVec<[VReg; 4]> = linked.collect();
-        linked.windows(2).for_each(|pair| leaders.join(pair[0].as_u32(), pair[1].as_u32()));
-    }
-    let group_of = leaders.into_leaders();
-    let (mut groups, copies) = weigh(function, homes, order, &group_of);
-    // An accumulator that leaves no VGPRs for the other operands can't be there, whatever that saves.
-    for inst in function.all_insts().filter(|&inst| function.opcode(inst).is(Encoding::MAI)) {
-        let operands = function.reg_operands(inst).filter(|operand| operand.tied_def.is_none());
-        let needs: u32 =
-            operands.filter_map(|operand| Some(u32::from(dwords(function, operand, operand.virt()?)))).sum();
-        let result = function.operands(inst).first().and_then(|result| result.virt());
-        if let Some(vreg) =
-            result.filter(|&vreg| needs > capacity.vgprs && homes.of(vreg) == Home::Accumulator)
-        {
-            let group = &mut groups[group_of[vreg.index()] as usize];
-            (group.file, group.settled) = (AGPR, true);
+/// A file for each vector register.
+pub struct Choice {
+    group_of: Vec<u32>,
+    groups: Vec<Group>,
+    /// Whether the VGPRs still overflow after all moves that pay.
+    pub overflows: bool,
+}
+
+impl Choice {
+    /// `pinned` must stay where they are.
+    pub fn new(
+        function: &Function,
+        homes: &Homes,
+        order: &BlockOrder,
+        capacity: Capacity,
+        pinned: impl Iterator<Item = VReg>,
+    ) -> Result<Self> {
+        let mut leaders = Groups::new(function.vregs.len());
+        for inst in function.all_insts() {
+            let linked = linked_operands(function.opcode(inst))
+                .filter_map(|index| function.operands(inst).get(index)?.virt());
+            let linked: smallvec::SmallVec<[VReg; 4]> = linked.collect();
+            linked.windows(2).for_each(|pair| leaders.join(pair[0].as_u32(), pair[1].as_u32()));
         }
+        let group_of = leaders.into_leaders();
+        let (mut groups, copies) = weigh(function, homes, order, &group_of);
+        // An accumulator that leaves no VGPRs for the other operands can't be there, whatever that saves.
+        for inst in function.all_insts().filter(|&inst| function.opcode(inst).is(Encoding::MAI)) {
+            let operands = function.reg_operands(inst).filter(|operand| operand.tied_def.is_none());
+            let needs: u32 = operands
+                .filter_map(|operand| Some(u32::from(dwords(function, operand, operand.virt()?))))
+                .sum();
+            let result = function.operands(inst).first().and_then(|result| result.virt());
+            if let Some(vreg) =
+                result.filter(|&vreg| needs > capacity.vgprs && homes.of(vreg) == Home::Accumulator)
+            {
+                let group = &mut groups[group_of[vreg.index()] as usize];
+                (group.file, group.settled) = (AGPR, true);
+            }
+        }
+        for vreg in pinned {
+            let group = &mut groups[group_of[vreg.index()] as usize];
+            (group.file, group.settled) = (usize::from(homes.of(vreg) == Home::Accumulator), true);
+        }
+        follow_copies(&mut groups, &copies, capacity.unified);
+        let overflows = relieve(function, homes, order, capacity, &group_of, &mut groups, &copies)?;
+        Ok(Self { group_of, groups, overflows })
     }
-    for vreg in pinned {
-        let group = &mut groups[group_of[vreg.index()] as usize];
-        (group.file, group.settled) = (usize::from(homes.of(vreg) == Home::Accumulator), true);
+
+    /// Moves the registers to their banks, and returns the copies that this takes.
+    pub fn apply(&self, function: &mut Function, homes: &mut Homes, notes: &mut Notes) -> Edits {
+        for vreg in function.vregs.keys().filter(|&vreg| is_vector(homes, vreg)).collect::<Vec<_>>() {
+            set_file(function, homes, vreg, self.groups[self.group_of[vreg.index()] as usize].file == AGPR);
+        }
+        legalize_operands(function, homes, notes)
     }
-    follow_copies(&mut groups, &copies, capacity.unified);
-    relieve(function, homes, order, capacity, &group_of, &mut groups, &copies)?;
-    for vreg in function.vregs.keys().filter(|&vreg| is_vector(homes, vreg)).collect::<Vec<_>>() {
-        set_file(function, homes, vreg, groups[group_of[vreg.index()] as usize].file == AGPR);
-    }
-    Ok(legalize_operands(function, homes, notes))
 }
 
 fn is_vector(homes: &Homes, vreg: VReg) -> bool {

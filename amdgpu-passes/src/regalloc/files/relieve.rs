@@ -11,6 +11,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 /// Moves groups out of a file while it overflows and the other has room, cheapest first.
+/// Returns whether the VGPRs overflow after the moves that cost less than a spill to an AGPR.
 pub(super) fn relieve(
     function: &Function,
     homes: &Homes,
@@ -19,7 +20,7 @@ pub(super) fn relieve(
     group_of: &[u32],
     groups: &mut [Group],
     copies: &Lists<(u32, u64)>,
-) -> Result<()> {
+) -> Result<bool> {
     let mut as_one = homes.clone();
     function
         .vregs
@@ -61,13 +62,14 @@ pub(super) fn relieve(
     let mut best = Split { groups: groups.to_vec(), excesses };
     pressure.shift(&mut best, AGPR, VGPR, 1);
     pressure.shift(&mut best, VGPR, AGPR, 1);
+    let overflows = best.peak(VGPR) > 0;
     if best.stranded() > 0 {
         let mut dearer = best.clone();
         pressure.shift(&mut dearer, VGPR, AGPR, MEMORY_COST);
         best = std::cmp::min_by_key(best, dearer, Split::stranded);
     }
     groups.copy_from_slice(&best.groups);
-    Ok(())
+    Ok(overflows)
 }
 
 /// How many copies a store to memory or a load is worth.
