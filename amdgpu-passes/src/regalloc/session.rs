@@ -19,7 +19,7 @@ use super::wishes::Wishes;
 use crate::ir::Function;
 use crate::options::Stress;
 use crate::{Error, Result};
-use amdgpu_regs::{File, RegSet};
+use amdgpu_regs::{Feature, File, RegSet};
 use once_cell::unsync::Lazy;
 
 /// The most vector registers that a function which spills anyway leaves empty, to save moves.
@@ -185,7 +185,9 @@ impl Session<'_> {
         };
         let pairs = Pairs::new(self.function, bank, analysis);
         let has_spare = analysis.live.peak + room.capacity / TIGHT < room.capacity;
-        let comfort = Comfort { plans_rest: rest > 0 && has_spare && pairs.is_empty(), pairs, rest };
+        let rests_vcc = self.function.target.has(Feature::GFX940_INSTS);
+        let comfort =
+            Comfort { plans_rest: rest > 0 && has_spare && pairs.is_empty(), pairs, rest, rests_vcc };
         let mut best = attempt(false, Order::Area, &comfort, u64::MAX);
         for (plans_all, order) in SEARCH {
             let is_good = |best: &Assignment| {
@@ -195,7 +197,8 @@ impl Session<'_> {
                 break;
             }
             let ceiling = best.as_ref().map_or(u64::MAX, |best| best.cost);
-            let Ok(found) = attempt(plans_all, order, &Comfort { rest, ..Comfort::default() }, ceiling)
+            let Ok(found) =
+                attempt(plans_all, order, &Comfort { rest, rests_vcc, ..Comfort::default() }, ceiling)
             else {
                 continue;
             };

@@ -120,6 +120,17 @@ fn halves_that_are_read_apart_are_spilled_together() {
 }
 
 #[test]
+fn a_brief_mask_that_asks_for_vcc_gets_it() {
+    let select =
+        "%2:sreg_64_xexec = V_CMP_EQ_U32_e64 0, %0\n%100:vgpr_32 = V_CNDMASK_B32_e64 0, 1, 0, %0, %2\n";
+    let mut function = mir::read_function(kernel(&(select.to_owned() + &stores(1))), "gfx900", "").unwrap();
+    function.vregs[VReg::new(2)].hint = Some(Reg::VCC.into());
+    let mut module = Module::from(function);
+    lower(&mut module, &Options::default()).unwrap();
+    assert!(mir::body_text(&module.functions[0]).contains("$vcc = V_CMP_EQ_U32_e64"));
+}
+
+#[test]
 fn scalars_wait_in_lanes() {
     let defs = lines(30, |index| format!("%{}:sreg_32_xm0 = V_READLANE_B32 %0, {index}", 100 + index));
     let uses = lines(30, |index| format!("S_CMP_EQ_U32 %{}, 0", 100 + index));

@@ -77,6 +77,7 @@ impl Scan<'_> {
         if let Some(vcc) = bank.vcc.filter(|_| access.starts.vcc && wants_vcc[access.reg as usize])
             && cells.iter().all(|cell| cell.is_hole() || self.starts_of(cell.value()).vcc)
             && is_free(vcc)
+            && !(self.problem.comfort.rests_vcc && self.recent.on_page(0).has(vcc.into()))
             && is_unbooked(vcc)
         {
             return Some(vcc);

@@ -32,6 +32,8 @@ pub struct Comfort {
     pub rest: OpId,
     /// Whether the plan heeds that too, which it can't beside `pairs`. The scan always can, since it takes only what the plan has left.
     pub plans_rest: bool,
+    /// Whether VCC rests too. It makes the code shorter, which is worth more unless reading a fresh mask takes a wait.
+    pub rests_vcc: bool,
 }
 
 /// A base for each web.

@@ -90,7 +90,10 @@ impl Webs {
             let values = cells.iter().filter(|cell| !cell.is_hole()).map(|cell| cell.value());
             if let Some(leader) = groups.join_all(values) {
                 // A half that is read as a dword must be born in the right half of one.
-                planned[leader as usize] |= access.len > program.per_dword || cells.contains(&Cell::HOLE);
+                // Only the scan gives out VCC.
+                let is_mask = has_vcc && access.starts.vcc && wishes.vcc[access.reg as usize];
+                planned[leader as usize] |=
+                    access.len > program.per_dword && !is_mask || cells.contains(&Cell::HOLE);
                 demands.push((leader, access));
             }
         }
