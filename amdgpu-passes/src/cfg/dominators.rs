@@ -46,6 +46,11 @@ impl DominatorTree {
         Self { parents, subtrees }
     }
 
+    /// The closest node that strictly dominates `node`. The entry is its own.
+    pub fn parent(&self, node: u32) -> u32 {
+        self.parents[node as usize]
+    }
+
     /// Whether every path from the entry to `node` passes `dominator`. A node dominates itself.
     pub fn dominates(&self, dominator: u32, node: u32) -> bool {
         let (first, size) = self.subtrees[dominator as usize];
@@ -79,7 +84,7 @@ impl Dominators {
     /// The closest block that strictly dominates `block`.
     pub fn parent(&self, block: Block) -> Option<Block> {
         let rank = self.rank(block).filter(|&rank| rank > 0)?;
-        Some(self.order[self.tree.parents[rank as usize] as usize])
+        Some(self.order[self.tree.parent(rank) as usize])
     }
 
     /// Whether every path from the entry to `block` passes `dominator`. A block dominates itself.

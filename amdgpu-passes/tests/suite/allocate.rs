@@ -77,6 +77,18 @@ fn what_only_passes_a_loop_is_spilled_outside_it() {
 }
 
 #[test]
+fn branches_share_a_reload() {
+    let busy = lines(9, |index| format!("%{}:vgpr_32 = DS_READ_B32_gfx9 %0, 0, 0", 200 + index))
+        + &lines(9, |index| format!("DS_WRITE_B32_gfx9 %0, %{}, 0, 0", 200 + index));
+    let arms = lines(3, |arm| {
+        let [test, taken, next] = [1, 2, 3].map(|block| 2 * arm + block);
+        format!("bb.{test}:\nS_CMP_EQ_U32 %1, {arm}\nS_CBRANCH_SCC1 %bb.{next}\nbb.{taken}:\n{}", stores(1))
+    });
+    let (text, report) = allocate("gfx900", &kernel(&(loads(1) + &busy + &arms + "bb.7:")), with_vgprs(10));
+    assert_eq!((report.spills.scratch_stores, report.spills.scratch_loads), (1, 1), "{text}");
+}
+
+#[test]
 fn free_agprs_come_before_scratch() {
     let options = Options { stress: Stress { vgprs: Some(10), ..Stress::default() }, ..Options::default() };
     let (_, report) = allocate("gfx908", &kernel(&(loads(14) + &stores(14))), options);

@@ -61,6 +61,7 @@ pub(super) fn relieve(
     let pressure = Pressure { lives, widths, weights, copies };
     let mut best = Split { groups: groups.to_vec(), excesses };
     pressure.shift(&mut best, AGPR, VGPR, 1);
+    let unmoved = best.clone();
     pressure.shift(&mut best, VGPR, AGPR, 1);
     let overflows = best.peak(VGPR) > 0;
     if best.stranded() > 0 {
@@ -68,12 +69,20 @@ pub(super) fn relieve(
         pressure.shift(&mut dearer, VGPR, AGPR, MEMORY_COST);
         best = std::cmp::min_by_key(best, dearer, Split::stranded);
     }
+    if i32::from(best.stranded()) > (capacity.vgprs / HOPELESS) as i32 {
+        best = unmoved;
+        pressure.shift(&mut best, VGPR, AGPR, 0);
+    }
     groups.copy_from_slice(&best.groups);
     Ok(overflows)
 }
 
 /// How many copies a store to memory or a load is worth.
 const MEMORY_COST: u64 = 4;
+
+/// If over one part in so many of the VGPRs goes to memory whatever is paid, only the free moves are made.
+/// The AGPRs then do more good as the slots of the busiest spills.
+const HOPELESS: u32 = 8;
 
 /// What the groups need, whichever file they are in.
 struct Pressure<'a> {
@@ -134,11 +143,10 @@ impl Pressure<'_> {
                 moments.map(|(&excess, &weight)| if excess > 0 { weight } else { 0 }).max()
             };
             // The alternative is to spill it where the file overflows: a copy out and a copy back.
-            let spill = 2
-                * spill_cost
-                * u64::from(widths[id])
-                * u64::from(stretches().filter_map(hottest).max().unwrap_or(0));
-            if cost(groups, copies, id, to) >= cost(groups, copies, id, from) + spill || spill == 0 {
+            let traffic =
+                2 * u64::from(widths[id]) * u64::from(stretches().filter_map(hottest).max().unwrap_or(0));
+            let price = cost(groups, copies, id, to).saturating_sub(cost(groups, copies, id, from));
+            if traffic == 0 || price > 0 && price >= spill_cost * traffic {
                 continue;
             }
             let add = |profile: &mut [i16], sign: i16| {

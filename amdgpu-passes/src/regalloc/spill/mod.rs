@@ -10,6 +10,7 @@
 
 mod distance;
 mod emit;
+mod loads;
 mod resident;
 mod stores;
 mod walk;

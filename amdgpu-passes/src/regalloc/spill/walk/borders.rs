@@ -171,6 +171,7 @@ impl Walk<'_> {
         self.mark_all(exit.iter().map(|held| held.value));
         for value in live.live_out(pred) {
             if !self.is_marked(value) && self.resident.get(value).is_some() {
+                self.peaks[pred as usize] += 1;
                 self.spills.loads.push(Transfer {
                     value,
                     node: pred,

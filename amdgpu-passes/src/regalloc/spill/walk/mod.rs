@@ -5,7 +5,7 @@ mod rating;
 
 use super::distance::Uses;
 use super::resident::{Held, Resident};
-use super::{Moment, Problem, Spills, TooWide, Transfer, stores};
+use super::{Moment, Problem, Spills, TooWide, Transfer, loads, stores};
 use crate::regalloc::analysis::Analysis;
 use crate::regalloc::analysis::flow::NodeId;
 use crate::regalloc::analysis::program::{Access, Cell, OpId, OpKind, ValueId};
@@ -32,6 +32,8 @@ pub struct Walk<'a> {
     /// The values in registers on entry to and exit from each node.
     entries: Vec<Vec<ValueId>>,
     exits: Vec<Vec<Held>>,
+    /// The most places that are taken at once in each node.
+    peaks: Vec<u32>,
     /// For each loop, the values that were in registers at its back edge in the last walk.
     ended_with: Vec<Option<Vec<ValueId>>>,
     /// Whether some loop overflows by itself. Only such a loop starts otherwise in the next walk.
@@ -71,6 +73,7 @@ impl<'a> Walk<'a> {
             node: 0,
             entries: vec![Vec::new(); flow.nodes.len()],
             exits: vec![Vec::new(); flow.nodes.len()],
+            peaks: vec![0; flow.nodes.len()],
             ended_with: vec![None; flow.loops.len()],
             has_crowded_loop: false,
             loop_needs,
@@ -85,6 +88,10 @@ impl<'a> Walk<'a> {
 
     pub fn run(&mut self) -> Result<Spills, TooWide> {
         let mut spills = self.sketch()?;
+        // An irreducible cycle can keep a shared load alive for longer than it seems, so a retry shares none.
+        if self.problem.slack == 0 {
+            loads::share(self.problem, self.uses, &self.exits, &mut self.peaks, &mut spills.loads);
+        }
         stores::place(self.problem, self.uses, &self.exits, &mut spills);
         Ok(spills)
     }
@@ -95,6 +102,7 @@ impl<'a> Walk<'a> {
         for node in 0..flow.nodes.len() as NodeId {
             self.node = node;
             self.enter();
+            self.peaks[node as usize] = self.resident.len();
             let ops = program.ops_of(node);
             let last = ops.end - 1;
             let has_tail_op = self.problem.analysis.tail_op(node).is_some();
@@ -109,10 +117,18 @@ impl<'a> Walk<'a> {
             if !has_tail_op {
                 self.prepare_exit(last);
             }
+            self.note_taken(0);
             self.exits[node as usize].clear();
             self.exits[node as usize].extend(self.resident.held());
         }
         Ok(std::mem::take(&mut self.spills))
+    }
+
+    /// Notes that `more` places are taken beside those of the resident values.
+    #[inline]
+    fn note_taken(&mut self, more: u32) {
+        let peak = &mut self.peaks[self.node as usize];
+        *peak = (self.resident.len() + more).max(*peak);
     }
 
     fn rater(&self) -> Rater<'a> {
@@ -122,6 +138,7 @@ impl<'a> Walk<'a> {
     /// Evicts until at most `limit` values are left, or until all that are left must stay.
     #[inline]
     fn evict_down_to(&mut self, limit: u32, op: OpId, at: Moment) {
+        self.note_taken(self.problem.target().saturating_sub(limit));
         while self.resident.len() > limit {
             let rater = self.rater();
             self.resident.rate(|held, now| rater.rate(held, now));
@@ -164,6 +181,7 @@ impl<'a> Walk<'a> {
         if !is_easy {
             return false;
         }
+        self.note_taken(results.len() as u32);
         for cell in cells.iter().filter(|cell| cell.is_read() && !cell.is_written()) {
             match self.resident.get(cell.value()) {
                 Some(held) if cell.lives_on() => self.resident.set(held, op),
