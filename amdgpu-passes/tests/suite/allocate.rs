@@ -89,6 +89,14 @@ fn branches_share_a_reload() {
 }
 
 #[test]
+fn a_tuple_that_is_evicted_bit_by_bit_is_stored_at_once() {
+    let (load, store) = ("%2:vreg_128 = DS_READ_B128_gfx9 %0, 0, 0\n", "DS_WRITE_B128_gfx9 %0, %2, 0, 0");
+    let body = kernel(&format!("{load}{}{}{store}", loads(9), stores(9)));
+    let (text, _) = allocate("gfx900", &body, with_vgprs(10));
+    assert_eq!((text.matches("_SAVE").count(), text.matches("SI_SPILL_V128_SAVE").count()), (1, 1), "{text}");
+}
+
+#[test]
 fn free_agprs_come_before_scratch() {
     let options = Options { stress: Stress { vgprs: Some(10), ..Stress::default() }, ..Options::default() };
     let (_, report) = allocate("gfx908", &kernel(&(loads(14) + &stores(14))), options);

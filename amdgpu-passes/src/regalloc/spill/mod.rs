@@ -127,10 +127,11 @@ pub fn sketch(problem: Problem<'_>) -> Result<Vec<Transfer>, TooWide> {
 pub fn spill(problem: Problem<'_>) -> Result<Spills, TooWide> {
     let uses = Uses::new(problem.analysis);
     let mut walk = Walk::new(problem, &uses);
-    let first = walk.run()?;
+    let mut best = walk.run()?;
     let nodes = &problem.analysis.flow.nodes;
-    if !walk.has_crowded_loop || first.loads.iter().all(|load| nodes[load.node as usize].in_loop == NO_LOOP) {
-        return Ok(first);
+    if walk.has_crowded_loop && best.loads.iter().any(|load| nodes[load.node as usize].in_loop != NO_LOOP) {
+        best = std::cmp::min_by_key(best, walk.run()?, |spills| spills.cost);
     }
-    Ok(std::cmp::min_by_key(first, walk.run()?, |spills| spills.cost))
+    stores::gather(problem.analysis, &uses, &mut best.stores);
+    Ok(best)
 }

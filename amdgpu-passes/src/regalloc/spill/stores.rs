@@ -65,5 +65,27 @@ pub fn place(problem: Problem<'_>, uses: &Uses, exits: &[Vec<Held>], spills: &mu
     spills.cost = cost;
 }
 
+/// Moves the stores of a tuple's dwords up to the first of them in their node. They then merge into
+/// wide accesses, and leave a row of registers free.
+pub fn gather(analysis: &Analysis, uses: &Uses, stores: &mut [Transfer]) {
+    let tuple = |store: &Transfer| (store.node, analysis.register(store.value).map(|(run, _)| run.first));
+    let next_op = |store: &Transfer| match store.at {
+        Moment::Before(op) => op,
+        Moment::After(op) => op + 1,
+        Moment::Tail => analysis.program.ops_of(store.node).end,
+    };
+    stores.sort_by_cached_key(|store| (tuple(store), next_op(store)));
+    for index in 1..stores.len() {
+        let (earlier, store) = (stores[index - 1], &mut stores[index]);
+        let between = next_op(&earlier)..next_op(store);
+        if !between.is_empty()
+            && tuple(&earlier) == tuple(store)
+            && !uses.is_written_in(store.value, &between)
+        {
+            store.at = earlier.at;
+        }
+    }
+}
+
 /// What a store or a load costs beside the move of a constant.
 const SLOT_COST: u64 = 8;
