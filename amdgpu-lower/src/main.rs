@@ -7,7 +7,8 @@ mod control;
 mod diagnostic;
 mod explain;
 mod finish;
-mod heap;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod huge_pages;
 mod input;
 mod llvm;
 mod lower;
@@ -63,7 +64,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    heap::use_huge_pages();
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        huge_pages::for_program();
+        huge_pages::for_heap();
+    }
     let cli = Cli::parse();
     diagnostic::set_color(cli.color);
     let outcome = match cli.command {

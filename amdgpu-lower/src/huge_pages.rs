@@ -1,0 +1,51 @@
+//! Asks Linux for huge pages. That changes only the speed, and may do nothing.
+//!
+//! A run is so short that its page faults are a quarter of its time. One huge page costs as much as
+//! about 35 small ones and stands for 512, and even the smallest input touches more than 35.
+
+use std::ffi::c_int;
+use std::hint::black_box;
+use std::ops::Range;
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Moves the program's code and tables into huge pages, which makes a run about a tenth shorter.
+///
+/// They stay so in the page cache. The first run after the program is read from disk pays some
+/// milliseconds, and each later one some microseconds.
+pub fn for_program() {
+    // SAFETY: the linker defines both, and only their addresses are taken.
+    #[allow(unsafe_code)]
+    unsafe extern "C" {
+        static __executable_start: u8;
+        static etext: u8;
+    }
+    advise(&raw const __executable_start..&raw const etext, libc::MADV_COLLAPSE);
+}
+
+/// Backs the heap with huge pages. What was allocated before stays on small ones.
+///
+/// mimalloc, which also takes huge pages, lost as much on small kernels as it won on large ones.
+pub fn for_heap() {
+    const BYTES: usize = 15 * HUGE_PAGE;
+
+    // Once glibc has freed a mapped block (of up to 32 MiB), it serves smaller ones from its heap,
+    // and keeps them when they are freed.
+    drop(black_box(Vec::<u8>::with_capacity(BYTES + HUGE_PAGE / 2)));
+    let mut block = black_box(Vec::<u8>::with_capacity(BYTES));
+    let padding = HUGE_PAGE - block.as_ptr().addr() % HUGE_PAGE;
+    let first = block.as_ptr().wrapping_add(padding);
+    advise(first..first.wrapping_add(BYTES - HUGE_PAGE), libc::MADV_HUGEPAGE);
+    // Keeping the padding makes the next allocation start on a huge page.
+    block.shrink_to(padding);
+    std::mem::forget(black_box(block));
+}
+
+fn advise(pages: Range<*const u8>, advice: c_int) {
+    // SAFETY: neither advice in this file changes what memory holds, or what may be done with it.
+    // No library offers them as a safe call.
+    #[allow(unsafe_code)]
+    unsafe {
+        libc::madvise(pages.start.cast_mut().cast(), pages.end.addr() - pages.start.addr(), advice);
+    }
+}
