@@ -36,6 +36,7 @@ mod standby;
 mod storage;
 mod tally;
 mod trace;
+mod vector_pressure;
 mod whole_wave;
 mod wishes;
 
@@ -49,7 +50,6 @@ use bank::{Bank, Home, Homes};
 use budget::Budget;
 use debug_values::Bindings;
 use definitions::Definitions;
-use files::Choice;
 use prepare::Survey;
 use session::Session;
 use standby::Standby;
@@ -209,109 +209,6 @@ impl<'a> Allocation<'a> {
             vgprs: at_least(floor.vgprs, File::Vgpr),
             agprs: at_least(floor.agprs, File::Agpr),
         }
-    }
-
-    /// Settles which vector registers are AGPRs, and returns the analysis of the VGPRs.
-    #[inline(never)]
-    fn choose_files(&mut self) -> Result<Box<Analysis>> {
-        let vectors = self.bank(Home::Vector);
-        let analysis = self.session.analyse(&vectors)?;
-        self.report.peak_pressure.vgprs = dwords(&vectors, &analysis);
-        let mut capacity = self.budget.capacity();
-        let all_agprs = RegSet::new()
-            .with_range(File::Agpr, 0..self.session.function.target.hardware().addressable_agprs);
-        let accumulators = Bank::new(Home::Accumulator, &all_agprs, false);
-        if self.survey.has_accumulators {
-            let in_agprs = self.session.analyse(&accumulators)?;
-            self.report.peak_pressure.agprs = dwords(&accumulators, &in_agprs);
-        } else if analysis.live.peak <= capacity.vgprs || capacity.agprs == 0 {
-            return Ok(analysis);
-        }
-        if !capacity.unified {
-            // The fuller file sets the occupancy, so neither may grow past the step that the input is in.
-            let step = self.budget.steps(File::Vgpr, self.report.peak_pressure)[0].into();
-            (capacity.vgprs, capacity.agprs) = (capacity.vgprs.min(step), capacity.agprs.min(step));
-        }
-        let choose = |Session { function, homes, order, wishes, .. }: &Session<'_>| {
-            Choice::new(function, homes, order, capacity, wishes.pinned())
-        };
-        let mut choice = choose(&self.session)?;
-        if choice.overflows {
-            // The AGPRs are then too scarce for values that can be made again.
-            let old_insts = self.session.function.inst_count();
-            self.recompute_vectors(&vectors, analysis)?;
-            if self.session.function.inst_count() > old_insts {
-                choice = choose(&self.session)?;
-            }
-        }
-        let edits = choice.apply(self.session.function, &mut self.session.homes, &mut self.session.notes);
-        self.session.apply(edits);
-        self.survey.has_accumulators = true;
-
-        let (in_agprs, analysis) = (self.session.analyse(&accumulators)?, self.session.analyse(&vectors)?);
-        self.bound.agprs = dwords(&accumulators, &in_agprs);
-        let floor = self.at_least_named(PerFile { vgprs: dwords(&vectors, &analysis), ..self.bound });
-        let widest = (0..in_agprs.program.len() as u32)
-            .map(|op| in_agprs.program.cells_of_op(op).len())
-            .max()
-            .unwrap_or(0);
-        let named = self.survey.named.end(File::Agpr);
-        self.budget.make_room_for_agprs(
-            PerFile { agprs: floor.agprs.max(named), ..floor },
-            named.max(widest as u16),
-        );
-        if self.budget.usable == vectors.usable {
-            Ok(analysis)
-        } else {
-            self.session.analyse(&self.bank(Home::Vector))
-        }
-    }
-
-    /// Recomputes values if the VGPRs overflow. Otherwise spends the occupancy step's spare ones on fewer copies.
-    /// Returns the analysis, if it still holds.
-    #[inline(never)]
-    fn adjust_vector_pressure(
-        &mut self,
-        vectors: &Bank,
-        analysis: Box<Analysis>,
-        mut definitions: Definitions,
-    ) -> Result<Option<Box<Analysis>>> {
-        /// Registers left for what is not known yet: gaps, lanes and whole-wave values.
-        const MARGIN: u16 = 3;
-        if !analysis.fits(&self.session.room(vectors, self.budget.most().vgprs)) {
-            let analysis = self.recompute_vectors(vectors, analysis)?;
-            self.bound.vgprs = dwords(vectors, &analysis);
-            return Ok(self.session.forward_copies(vectors, analysis));
-        }
-        let peak = dwords(vectors, &analysis);
-        self.bound.vgprs = peak;
-        let margin = if self.survey.has_whole_wave { 3 * MARGIN } else { MARGIN };
-        let limit = match self.session.function.info.is_entry_function {
-            true => {
-                self.budget.steps(File::Vgpr, PerFile { vgprs: peak, ..self.bound })[0].saturating_sub(margin)
-            }
-            false => peak.saturating_sub(1),
-        };
-        let Session { function, homes, order, wishes, .. } = &mut self.session;
-        if homes.has_additions(function) {
-            definitions = Definitions::new(function, homes, order);
-        }
-        let limit = u32::from(limit * vectors.per_dword).saturating_sub(u32::from(vectors.per_dword) - 1);
-        let has_forwarded = forward::forward_copies(function, vectors, &analysis, |vreg| wishes.names(vreg));
-        let reuse = reuse::Reuse { function, analysis: &analysis, definitions: &definitions, order, limit };
-        let Some(edits) = reuse.run(homes, |vreg| wishes.names(vreg), has_forwarded) else {
-            return Ok((!has_forwarded).then_some(analysis));
-        };
-        self.session.apply(edits);
-        Ok(None)
-    }
-
-    /// Repeats cheap definitions where the VGPRs overflow, and returns the new analysis.
-    fn recompute_vectors(&mut self, vectors: &Bank, analysis: Box<Analysis>) -> Result<Box<Analysis>> {
-        let (most, scalars) = (self.budget.most(), self.bank(Home::Scalar));
-        let scalar_room = self.session.room(&scalars, most.sgprs).capacity;
-        let spare_scalars = scalar_room.saturating_sub(self.session.analyse(&scalars)?.live.peak);
-        self.session.recompute(vectors, &self.session.room(vectors, most.vgprs), analysis, spare_scalars)
     }
 
     #[inline(never)]

@@ -18,14 +18,7 @@ pub fn promote_slots(
     room: &Room,
     flow: Flow,
 ) -> Result<()> {
-    let slots: Vec<VReg> = function.vregs.keys().filter(|&vreg| homes.of(vreg) == Home::Scratch).collect();
-    let mut trial = homes.clone();
-    for &slot in &slots {
-        trial.set(slot, Home::Accumulator);
-        function.vregs[slot].class =
-            function.vregs[slot].class.and_then(|class| function.target.equivalent_agpr_class(class));
-    }
-    let analysis = Analysis::new(function, &trial, bank, flow)?;
+    let analysis = with_slots(function, homes, bank, flow)?;
     let Analysis { flow, program, live, .. } = &*analysis;
     let webs = Webs::new(&analysis, &Default::default(), true);
     let mut traffic = vec![0u64; webs.webs.len()];
@@ -67,4 +60,16 @@ pub fn promote_slots(
         }
     }
     Ok(())
+}
+
+/// The analysis of the AGPRs, which are `bank`, as if every slot were one.
+pub fn with_slots(function: &mut Function, homes: &Homes, bank: &Bank, flow: Flow) -> Result<Box<Analysis>> {
+    let slots: Vec<VReg> = function.vregs.keys().filter(|&vreg| homes.of(vreg) == Home::Scratch).collect();
+    let mut trial = homes.clone();
+    for &slot in &slots {
+        trial.set(slot, Home::Accumulator);
+        function.vregs[slot].class =
+            function.vregs[slot].class.and_then(|class| function.target.equivalent_agpr_class(class));
+    }
+    Analysis::new(function, &trial, bank, flow)
 }

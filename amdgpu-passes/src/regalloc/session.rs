@@ -63,6 +63,20 @@ pub struct Session<'a> {
 }
 
 impl Session<'_> {
+    /// A session like this one, on a copy of its function.
+    pub fn on_copy<'a>(&self, function: &'a mut Function) -> Session<'a> {
+        let (homes, order, wishes) = (self.homes.clone(), self.order.clone(), self.wishes.clone());
+        Session {
+            function,
+            homes,
+            order,
+            wishes,
+            notes: Notes::new(),
+            callee_saved: self.callee_saved,
+            stress: self.stress,
+        }
+    }
+
     pub fn flow(&self, bank: &Bank) -> Flow {
         match bank.home {
             Home::Vector | Home::Accumulator => Flow::of_lanes(self.function, &self.order, &self.homes),
@@ -111,30 +125,10 @@ impl Session<'_> {
     #[inline(never)]
     fn spill_and_allocate(&mut self, bank: &Bank, mut analysis: Box<Analysis>, budget: u16) -> Result<Taken> {
         let room = self.room(bank, budget);
-        let excess = analysis.live.peak.saturating_sub(room.capacity);
-        let most_spare = if bank.home == Home::Scalar { 0 } else { MOST_SPARE * u32::from(bank.per_dword) };
-        let spare = most_spare.min(excess / 6).min(room.capacity / 32);
         let (old_insts, old_notes) = (self.function.inst_count(), self.notes.len());
         let mut slack = 0;
         loop {
-            let natures =
-                spill::natures(self.function, bank, &analysis, &self.wishes, !self.stress.no_recompute);
-            let spills = spill::spill(spill::Problem {
-                analysis: &analysis,
-                room: &room,
-                natures: &natures,
-                slack,
-                spare,
-            })
-            .map_err(|TooWide { op, needs }| self.too_wide(bank, &room, &analysis, op, needs))?;
-            let mut out = Output {
-                function: self.function,
-                homes: &mut self.homes,
-                slots: &mut Slots::default(),
-                notes: &mut self.notes,
-            };
-            let edits = spill::emit(&mut out, bank, &analysis, &natures, spills);
-            self.apply(edits);
+            self.spill(bank, &room, &analysis, slack)?;
             // A retry is rare, and two analyses at once would be the peak of memory.
             drop(analysis);
             let spilled = self.analyse(bank)?;
@@ -155,6 +149,25 @@ impl Session<'_> {
             analysis = self.analyse(bank)?;
             slack = (2 * slack).max(bank.per_dword.into());
         }
+    }
+
+    /// Adds the stores and loads that make `bank` fit `room`, with `slack` places empty round awkward operands.
+    pub fn spill(&mut self, bank: &Bank, room: &Room, analysis: &Analysis, slack: u32) -> Result<()> {
+        let excess = analysis.live.peak.saturating_sub(room.capacity);
+        let most_spare = if bank.home == Home::Scalar { 0 } else { MOST_SPARE * u32::from(bank.per_dword) };
+        let spare = most_spare.min(excess / 6).min(room.capacity / 32);
+        let natures = spill::natures(self.function, bank, analysis, &self.wishes, !self.stress.no_recompute);
+        let spills = spill::spill(spill::Problem { analysis, room, natures: &natures, slack, spare })
+            .map_err(|TooWide { op, needs }| self.too_wide(bank, room, analysis, op, needs))?;
+        let mut out = Output {
+            function: self.function,
+            homes: &mut self.homes,
+            slots: &mut Slots::default(),
+            notes: &mut self.notes,
+        };
+        let edits = spill::emit(&mut out, bank, analysis, &natures, spills);
+        self.apply(edits);
+        Ok(())
     }
 
     #[inline(never)]

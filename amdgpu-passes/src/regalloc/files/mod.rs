@@ -45,8 +45,19 @@ struct Group {
 pub struct Choice {
     group_of: Vec<u32>,
     groups: Vec<Group>,
-    /// Whether the VGPRs still overflow after all moves that pay.
+    pub load: Load,
+}
+
+/// How full a choice leaves the files.
+#[derive(Clone, Copy, Debug)]
+pub struct Load {
+    /// Whether the VGPRs still overflow after the moves that cost less than a spill to an AGPR.
     pub overflows: bool,
+    /// The most dwords that are live in each file.
+    pub vgprs: u32,
+    pub agprs: u32,
+    /// The most that are live in both together.
+    pub total: u32,
 }
 
 impl Choice {
@@ -86,8 +97,8 @@ impl Choice {
             (group.file, group.settled) = (usize::from(homes.of(vreg) == Home::Accumulator), true);
         }
         follow_copies(&mut groups, &copies, capacity.unified);
-        let overflows = relieve(function, homes, order, capacity, &group_of, &mut groups, &copies)?;
-        Ok(Self { group_of, groups, overflows })
+        let load = relieve(function, homes, order, capacity, &group_of, &mut groups, &copies)?;
+        Ok(Self { group_of, groups, load })
     }
 
     /// Moves the registers to their banks, and returns the copies that this takes.

@@ -1,6 +1,6 @@
 //! Shifts registers between the two vector files by their pressure.
 
-use super::{AGPR, Capacity, Group, VGPR, cost, is_vector};
+use super::{AGPR, Capacity, Group, Load, VGPR, cost, is_vector};
 use crate::Result;
 use crate::ir::{EntityRef, Function};
 use crate::regalloc::analysis::Analysis;
@@ -11,7 +11,6 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 /// Moves groups out of a file while it overflows and the other has room, cheapest first.
-/// Returns whether the VGPRs overflow after the moves that cost less than a spill to an AGPR.
 pub(super) fn relieve(
     function: &Function,
     homes: &Homes,
@@ -20,7 +19,7 @@ pub(super) fn relieve(
     group_of: &[u32],
     groups: &mut [Group],
     copies: &Lists<(u32, u64)>,
-) -> Result<bool> {
+) -> Result<Load> {
     let mut as_one = homes.clone();
     function
         .vregs
@@ -74,7 +73,13 @@ pub(super) fn relieve(
         pressure.shift(&mut best, VGPR, AGPR, 0);
     }
     groups.copy_from_slice(&best.groups);
-    Ok(overflows)
+    let peak = |file: usize, limit: u32| limit.saturating_add_signed(best.peak(file).into());
+    Ok(Load {
+        overflows,
+        vgprs: peak(VGPR, capacity.vgprs),
+        agprs: peak(AGPR, capacity.agprs),
+        total: live.peak,
+    })
 }
 
 /// How many copies a store to memory or a load is worth.
