@@ -146,25 +146,36 @@ impl Budget {
         }
     }
 
+    /// The most registers of `file` that allow `waves`, beside those of the other files in `floor`.
+    fn step(&self, file: File, waves: u32, floor: PerFile) -> u16 {
+        let vectors = self.limits.vector_budget(waves as u16);
+        match file {
+            File::Sgpr => self.limits.sgpr_budget(waves as u16),
+            File::Vgpr if self.unified && floor.agprs > 0 => vectors.saturating_sub(floor.agprs) & !3,
+            File::Agpr if self.unified => vectors.saturating_sub(floor.vgprs.next_multiple_of(4)),
+            _ => vectors,
+        }
+    }
+
+    /// The registers of the next occupancy step above that of `floor`, if fewer VGPRs would reach it.
+    pub fn next_step(&self, floor: PerFile) -> Option<PerFile> {
+        let waves = self.occupancy(floor);
+        let [sgprs, vgprs] = [File::Sgpr, File::Vgpr].map(|file| self.step(file, waves + 1, floor));
+        let is_higher = self.is_entry && vgprs > 0 && self.occupancy(PerFile { vgprs, ..floor }) > waves;
+        is_higher.then_some(PerFile { sgprs, vgprs, ..floor })
+    }
+
     /// The budgets to try for `file` in a function that needs at least `floor`: one for each occupancy
     /// that is within reach, highest first. Inside a step, more registers cost nothing.
     pub fn steps(&self, file: File, floor: PerFile) -> SmallVec<[u16; 8]> {
         let most = self.usable.end(file);
         let best = if self.is_entry { self.occupancy(floor) } else { 0 };
-        let budget = |waves: u32| {
-            let vectors = self.limits.vector_budget(waves as u16);
-            match file {
-                File::Sgpr => self.limits.sgpr_budget(waves as u16),
-                File::Vgpr if self.unified && floor.agprs > 0 => vectors.saturating_sub(floor.agprs) & !3,
-                File::Agpr if self.unified => vectors.saturating_sub(floor.vgprs.next_multiple_of(4)),
-                _ => vectors,
-            }
-        };
         // A function that needs the whole step may yet do without the registers on standby.
         let heeds_standby = file == File::Sgpr || floor.agprs > 0;
         let both =
             |budget: u16| [if heeds_standby { self.standby.leave(file, budget) } else { budget }, budget];
-        let budgets = (1..=best).rev().map(budget).filter(|&budget| budget < most);
+        let budgets =
+            (1..=best).rev().map(|waves| self.step(file, waves, floor)).filter(|&budget| budget < most);
         let mut steps: SmallVec<_> = budgets.flat_map(both).chain([most]).collect();
         steps.dedup();
         steps

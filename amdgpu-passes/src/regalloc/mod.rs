@@ -21,6 +21,7 @@ mod edits;
 mod files;
 mod finish;
 mod forward;
+mod next_wave;
 mod notes;
 mod places;
 mod plan;
@@ -51,7 +52,7 @@ use budget::Budget;
 use debug_values::Bindings;
 use definitions::Definitions;
 use prepare::Survey;
-use session::Session;
+use session::{Repeats, Session};
 use standby::Standby;
 use wishes::Wishes;
 
@@ -218,7 +219,7 @@ impl<'a> Allocation<'a> {
         self.report.peak_pressure.sgprs = dwords(&scalars, &analysis);
         let room = self.session.room(&scalars, self.budget.most().sgprs);
         if !analysis.fits(&room) {
-            analysis = self.session.recompute(&scalars, &room, analysis, 0)?;
+            analysis = self.session.recompute(&scalars, &room, analysis, Repeats::default())?;
         }
         let known = self.session.forward_copies(&scalars, analysis);
         let analysis = self.session.refresh(&scalars, known)?;

@@ -275,6 +275,10 @@ impl Kitchen<'_> {
 }
 
 impl Recipes {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     /// Whether some value with a recipe is live where more than `capacity` are, or may be at a call.
     pub fn can_relieve(&self, Analysis { live, .. }: &Analysis, capacity: u32) -> bool {
         let crowded: Vec<OpId> =

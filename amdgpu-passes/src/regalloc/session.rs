@@ -14,7 +14,7 @@ use super::plan::webs::Webs;
 use super::plan::{Comfort, Order, plan};
 use super::recompute::Kitchen;
 use super::rewrite::rewrite;
-use super::spill::{self, Output, Slots, TooWide};
+use super::spill::{self, Nature, Output, Slots, TooWide};
 use super::wishes::Wishes;
 use crate::ir::Function;
 use crate::options::Stress;
@@ -51,6 +51,15 @@ pub struct Taken {
     pub end: u16,
 }
 
+/// What recomputation may do.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Repeats {
+    /// How many more SGPRs it may keep live.
+    pub spare_scalars: u32,
+    /// Whether it has to make all the room, with no spiller after it.
+    pub alone: bool,
+}
+
 /// A function and the tables that go with it.
 pub struct Session<'a> {
     pub function: &'a mut Function,
@@ -77,6 +86,13 @@ impl Session<'_> {
         }
     }
 
+    /// Takes over what `trial`, a session [on a copy](Self::on_copy), has made of the function.
+    pub fn adopt(&mut self, trial: Session<'_>) {
+        std::mem::swap(self.function, trial.function);
+        (self.homes, self.order) = (trial.homes, trial.order);
+        self.notes.extend(trial.notes);
+    }
+
     pub fn flow(&self, bank: &Bank) -> Flow {
         match bank.home {
             Home::Vector | Home::Accumulator => Flow::of_lanes(self.function, &self.order, &self.homes),
@@ -86,6 +102,10 @@ impl Session<'_> {
 
     pub fn analyse(&self, bank: &Bank) -> Result<Box<Analysis>> {
         Analysis::new(self.function, &self.homes, bank, self.flow(bank))
+    }
+
+    pub fn definitions(&self) -> Definitions {
+        Definitions::new(self.function, &self.homes, &self.order)
     }
 
     pub fn apply(&mut self, edits: Edits) {
@@ -223,21 +243,25 @@ impl Session<'_> {
     }
 
     /// Repeats cheap definitions where that lowers the pressure of `bank` towards `room`.
-    /// Returns the new analysis. The repeats may keep `spare_scalars` more SGPRs live.
+    /// Returns the new analysis.
     #[inline(never)]
     pub fn recompute(
         &mut self,
         bank: &Bank,
         room: &Room,
         analysis: Box<Analysis>,
-        spare_scalars: u32,
+        repeats: Repeats,
     ) -> Result<Box<Analysis>> {
         if self.stress.no_recompute {
             return Ok(analysis);
         }
-        let analysis = self.recompute_once(bank, room, analysis, spare_scalars, false)?;
+        let analysis = self.recompute_once(bank, room, analysis, repeats, false)?;
         let is_close = (1..=room.capacity / 32).contains(&analysis.live.peak.saturating_sub(room.capacity));
-        if is_close { self.recompute_once(bank, room, analysis, 0, true) } else { Ok(analysis) }
+        if is_close {
+            self.recompute_once(bank, room, analysis, Repeats { spare_scalars: 0, ..repeats }, true)
+        } else {
+            Ok(analysis)
+        }
     }
 
     fn recompute_once(
@@ -245,11 +269,11 @@ impl Session<'_> {
         bank: &Bank,
         room: &Room,
         analysis: Box<Analysis>,
-        spare_scalars: u32,
+        repeats: Repeats,
         inputs_first: bool,
     ) -> Result<Box<Analysis>> {
-        let definitions = Definitions::new(self.function, &self.homes, &self.order);
-        let mut natures = spill::natures(self.function, bank, &analysis, &self.wishes, true);
+        let definitions = self.definitions();
+        let mut natures = spill::natures(self.function, bank, &analysis, &self.wishes, !repeats.alone);
         let kitchen = Kitchen {
             function: self.function,
             homes: &self.homes,
@@ -258,7 +282,13 @@ impl Session<'_> {
             bank,
             analysis: &analysis,
         };
-        let recipes = kitchen.recipes(&mut natures, spare_scalars, inputs_first);
+        let recipes = kitchen.recipes(&mut natures, repeats.spare_scalars, inputs_first);
+        if repeats.alone {
+            natures
+                .iter_mut()
+                .filter(|nature| **nature == Nature::Ordinary)
+                .for_each(|nature| *nature = Nature::Pinned);
+        }
         let problem = spill::Problem { analysis: &analysis, room, natures: &natures, slack: 0, spare: 0 };
         let Some(loads) = Some(problem)
             .filter(|_| recipes.can_relieve(&analysis, room.capacity))

@@ -4,7 +4,7 @@ use super::analysis::Analysis;
 use super::bank::{Bank, Home};
 use super::definitions::Definitions;
 use super::files::{Capacity, Choice, Load};
-use super::session::Session;
+use super::session::{Repeats, Session};
 use super::{Allocation, dwords, forward, promote, reuse};
 use crate::Result;
 use crate::report::PerFile;
@@ -130,6 +130,10 @@ impl Allocation<'_> {
             self.bound.vgprs = dwords(vectors, &analysis);
             return Ok(self.session.forward_copies(vectors, analysis));
         }
+        if self.session.homes.has_additions(self.session.function) {
+            definitions = self.session.definitions();
+        }
+        let analysis = self.gain_wave(vectors, analysis, &mut definitions)?;
         let peak = dwords(vectors, &analysis);
         self.bound.vgprs = peak;
         let margin = if self.survey.has_whole_wave { 3 * MARGIN } else { MARGIN };
@@ -140,9 +144,6 @@ impl Allocation<'_> {
             false => peak.saturating_sub(1),
         };
         let Session { function, homes, order, wishes, .. } = &mut self.session;
-        if homes.has_additions(function) {
-            definitions = Definitions::new(function, homes, order);
-        }
         let limit = u32::from(limit * vectors.per_dword).saturating_sub(u32::from(vectors.per_dword) - 1);
         let has_forwarded = forward::forward_copies(function, vectors, &analysis, |vreg| wishes.names(vreg));
         let reuse = reuse::Reuse { function, analysis: &analysis, definitions: &definitions, order, limit };
@@ -158,6 +159,11 @@ impl Allocation<'_> {
         let (most, scalars) = (self.budget.most(), self.bank(Home::Scalar));
         let scalar_room = self.session.room(&scalars, most.sgprs).capacity;
         let spare_scalars = scalar_room.saturating_sub(self.session.analyse(&scalars)?.live.peak);
-        self.session.recompute(vectors, &self.session.room(vectors, most.vgprs), analysis, spare_scalars)
+        self.session.recompute(
+            vectors,
+            &self.session.room(vectors, most.vgprs),
+            analysis,
+            Repeats { spare_scalars, alone: false },
+        )
     }
 }

@@ -230,6 +230,14 @@ fn a_wave_is_bought_with_spills_only_on_request() {
 }
 
 #[test]
+fn a_wave_that_costs_one_repeat_is_taken_unasked() {
+    let (address, store) = ("%2:vgpr_32 = V_XOR_B32_e32 256, %0\n", "DS_WRITE_B32_gfx9 %2, %0, 0, 0");
+    let body = kernel(&format!("{address}{}{}{store}", loads(63), stores(63)));
+    let (_, report) = allocate("gfx900", &body, Options::default());
+    assert_eq!((report.peak_pressure.vgprs, report.occupancy, report.spills.recomputed), (65, 4, 1));
+}
+
+#[test]
 fn the_scratch_descriptor_counts_towards_the_occupancy() {
     let defs = lines(72, |index| format!("%{}:sreg_32_xm0 = V_READLANE_B32 %0, {}", 200 + index, index % 64));
     let uses = lines(72, |index| format!("S_CMP_EQ_U32 %{}, 0", 200 + index));
