@@ -175,7 +175,7 @@ impl Session<'_> {
     pub fn spill(&mut self, bank: &Bank, room: &Room, analysis: &Analysis, slack: u32) -> Result<()> {
         let excess = analysis.live.peak.saturating_sub(room.capacity);
         let most_spare = if bank.home == Home::Scalar { 0 } else { MOST_SPARE * u32::from(bank.per_dword) };
-        let spare = most_spare.min(excess / 6).min(room.capacity / 32);
+        let spare = most_spare.min(excess / 8).min(room.capacity / 32);
         let natures = spill::natures(self.function, bank, analysis, &self.wishes, !self.stress.no_recompute);
         let spills = spill::spill(spill::Problem { analysis, room, natures: &natures, slack, spare })
             .map_err(|TooWide { op, needs }| self.too_wide(bank, room, analysis, op, needs))?;

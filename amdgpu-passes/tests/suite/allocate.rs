@@ -77,6 +77,17 @@ fn what_only_passes_a_loop_is_spilled_outside_it() {
 }
 
 #[test]
+fn a_value_that_a_loop_only_reads_goes_before_one_that_it_writes() {
+    let busy = lines(8, |index| format!("%{}:vgpr_32 = DS_READ_B32_gfx9 %0, 0, 0", 200 + index))
+        + &lines(8, |index| format!("DS_WRITE_B32_gfx9 %0, %{}, 0, 0", 200 + index));
+    let calm = lines(60, |_| "DS_WRITE_B32_gfx9 %0, %0, 0, 0".into());
+    let (load, store) = ("%2:vgpr_32 = DS_READ_B32_gfx9 %0, 0, 0\n", "DS_WRITE_B32_gfx9 %0, %2, 0, 0");
+    let body = kernel(&(loads(1) + &looped(&format!("{load}{busy}{}{calm}{store}", stores(1)))));
+    let (text, report) = allocate("gfx900", &body, with_vgprs(10));
+    assert_eq!(report.spills.scratch_in_loops, 1, "{text}");
+}
+
+#[test]
 fn branches_share_a_reload() {
     let busy = lines(9, |index| format!("%{}:vgpr_32 = DS_READ_B32_gfx9 %0, 0, 0", 200 + index))
         + &lines(9, |index| format!("DS_WRITE_B32_gfx9 %0, %{}, 0, 0", 200 + index));

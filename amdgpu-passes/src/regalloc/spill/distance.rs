@@ -3,10 +3,14 @@
 //! Distances are measured along the order of the nodes, which is how a wave runs structured code: both
 //! arms of a branch, one after the other. A use earlier in a loop is reached round its back edge, and
 //! leaving a loop counts as going further than any use inside it.
+//!
+//! A crowded operation counts for more, since an eviction does good only there. So of two values that are both
+//! out of the way for all of a peak, the cheaper one goes.
 
 use crate::regalloc::analysis::Analysis;
 use crate::regalloc::analysis::flow::NodeId;
 use crate::regalloc::analysis::lists::Lists;
+use crate::regalloc::analysis::liveness::Liveness;
 use crate::regalloc::analysis::program::{OpId, OpKind, ValueId};
 use std::ops::Range;
 
@@ -16,10 +20,19 @@ pub struct Uses {
     pub writes: Lists<OpId>,
     /// The loops that read each value and have it live at their header.
     circling: Lists<u32>,
+    /// The time of each operation, and of the end.
+    clock: Vec<u32>,
 }
 
+/// How many ordinary operations the most crowded one counts for.
+const PEAK_TICKS: u32 = 64;
+
+/// Times up to here are exact as ratings, which are floats.
+const EXACT_TICKS: u32 = 1 << f32::MANTISSA_DIGITS;
+
 impl Uses {
-    pub fn new(analysis: &Analysis) -> Self {
+    /// `target` is how many values can stay in registers.
+    pub fn new(analysis: &Analysis, target: u32) -> Self {
         let Analysis { flow, program, live, .. } = analysis;
         let count = live.values.len();
         let (mut reads, mut writes) = (vec![0; count], vec![0; count]);
@@ -31,6 +44,7 @@ impl Uses {
             reads: Lists::with_room(&reads, 0),
             writes: Lists::with_room(&writes, 0),
             circling: Lists::default(),
+            clock: clock(live, target),
         };
         for op in (0..program.len() as OpId).filter(|&op| program.ops[op as usize].kind != OpKind::Keep) {
             for cell in program.cells_of_op(op) {
@@ -51,6 +65,11 @@ impl Uses {
         uses
     }
 
+    #[inline]
+    pub fn time_of(&self, op: OpId) -> u32 {
+        self.clock[op as usize]
+    }
+
     pub fn is_read_in(&self, value: ValueId, ops: &Range<OpId>) -> bool {
         first_from(self.reads.of(value), ops.start).is_some_and(|op| op < ops.end)
     }
@@ -59,11 +78,12 @@ impl Uses {
         first_from(self.writes.of(value), ops.start).is_some_and(|op| op < ops.end)
     }
 
-    /// The moment of the next read of `value` after `now`, in `node`, on a time line with the loops
+    /// The time of the next read of `value` after `now`, in `node`, on a time line with the loops
     /// unrolled.
     pub fn next_read(&self, analysis: &Analysis, value: ValueId, node: NodeId, now: OpId) -> u64 {
         let reads = self.reads.of(value);
-        let leaving = analysis.program.len() as u64;
+        let at = |op: OpId| u64::from(self.time_of(op));
+        let leaving = at(analysis.program.len() as OpId);
         let next = first_from(reads, now + 1);
         let until = next.unwrap_or(OpId::MAX);
         let mut detour = 0;
@@ -75,12 +95,23 @@ impl Uses {
             if let Some(first) = first_from(reads, ops.start)
                 .filter(|&first| first < ops.end && self.circling.of(value).binary_search(&id).is_ok())
             {
-                return detour + u64::from(ops.end + first - ops.start);
+                return detour + at(ops.end) + at(first) - at(ops.start);
             }
             detour += leaving;
         }
-        detour + next.map_or(leaving, u64::from)
+        detour + next.map_or(leaving, at)
     }
+}
+
+fn clock(live: &Liveness, target: u32) -> Vec<u32> {
+    let most_ticks = PEAK_TICKS.min((EXACT_TICKS / (live.need.len() as u32 + 1)).saturating_sub(1));
+    let ticks_per_value = most_ticks as f32 / live.peak.saturating_sub(target).max(1) as f32;
+    let mut now = 0;
+    let tick = |need: &u32| {
+        let next = now + 1 + (need.saturating_sub(target) as f32 * ticks_per_value) as u32;
+        std::mem::replace(&mut now, next)
+    };
+    live.need.iter().chain([&0]).map(tick).collect()
 }
 
 #[inline]

@@ -121,11 +121,11 @@ pub struct TooWide {
 
 /// The loads of one walk: enough to tell where values are missed.
 pub fn sketch(problem: Problem<'_>) -> Result<Vec<Transfer>, TooWide> {
-    Ok(Walk::new(problem, &Uses::new(problem.analysis)).sketch()?.loads)
+    Ok(Walk::new(problem, &Uses::new(problem.analysis, problem.target())).sketch()?.loads)
 }
 
 pub fn spill(problem: Problem<'_>) -> Result<Spills, TooWide> {
-    let uses = Uses::new(problem.analysis);
+    let uses = Uses::new(problem.analysis, problem.target());
     let mut walk = Walk::new(problem, &uses);
     let mut best = walk.run()?;
     let nodes = &problem.analysis.flow.nodes;

@@ -23,7 +23,7 @@ impl Rating {
     const STAYS: Self = Self { next_read: 0.0, eagerness: 0.0 };
 
     #[inline(always)]
-    fn score(&self, now: OpId) -> f32 {
+    fn score(&self, now: u32) -> f32 {
         (self.next_read - (now as f32 - 1.0)) * self.eagerness
     }
 }
@@ -130,7 +130,7 @@ impl Resident {
         }
     }
 
-    /// The rated value that it is best to evict at `now`. Of equals it is the highest, so that neighbours
+    /// The rated value that it is best to evict at the time `now`. Of equals it is the highest, so that neighbours
     /// go together.
     pub fn victim(&self, now: u32) -> Option<ValueId> {
         // The bits of a positive float order as the float does, and integers vectorise.
@@ -140,8 +140,8 @@ impl Resident {
         values.max()
     }
 
-    /// Whether `value` is at least half as good to evict at `now` as `victim` is. Both are here, and rated.
-    pub fn may_follow(&self, value: ValueId, victim: ValueId, now: OpId) -> bool {
+    /// Whether `value` is at least half as good to evict at the time `now` as `victim` is. Both are here, and rated.
+    pub fn may_follow(&self, value: ValueId, victim: ValueId, now: u32) -> bool {
         let score = |value: ValueId| self.ratings[self.index[value as usize] as usize].score(now);
         2.0 * score(value) >= score(victim)
     }

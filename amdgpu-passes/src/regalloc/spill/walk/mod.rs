@@ -142,7 +142,7 @@ impl<'a> Walk<'a> {
         while self.resident.len() > limit {
             let rater = self.rater();
             self.resident.rate(|held, now| rater.rate(held, now));
-            let Some(victim) = self.resident.victim(op) else { return };
+            let Some(victim) = self.resident.victim(self.uses.time_of(op)) else { return };
             let other_half = self.other_half(victim, op);
             if let Some(other) = other_half {
                 self.companions.extend([(victim, other), (other, victim)]);
@@ -164,7 +164,8 @@ impl<'a> Walk<'a> {
         let unit = run.first + u32::from(unit ^ 1);
         let mut held = self.resident.held().map(|held| held.value);
         held.find(|&other| {
-            live.values[other as usize].unit == unit && self.resident.may_follow(other, value, now)
+            live.values[other as usize].unit == unit
+                && self.resident.may_follow(other, value, self.uses.time_of(now))
         })
     }
 

@@ -8,7 +8,7 @@ use crate::regalloc::spill::resident::{Held, Rating};
 use crate::regalloc::spill::{Nature, Problem};
 
 /// A value that must be stored first costs more to evict than one that need not be.
-const DIRTY_EAGERNESS: f32 = 0.5;
+const DIRTY_EAGERNESS: f32 = 0.4;
 
 /// A constant costs one cheap instruction to bring back, and no store.
 const CONSTANT_EAGERNESS: f32 = 8.0;
