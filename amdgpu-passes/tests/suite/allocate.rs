@@ -141,6 +141,24 @@ fn what_can_be_computed_again_leaves_the_agprs_to_the_rest() {
 }
 
 #[test]
+fn free_moves_to_the_agprs_leave_room_for_the_slots() {
+    let each = |vregs: std::ops::Range<usize>, line: &str| {
+        lines(vregs.len(), |index| line.replace('#', &(vregs.start + index).to_string()))
+    };
+    let (load, store) = ("%#:vgpr_32 = DS_READ_B32_gfx9 %0, 0, 0", "DS_WRITE_B32_gfx9 %0, %#, 0, 0");
+    let (make, read) = ("%#:vgpr_32 = V_MUL_F32_e32 %0, %0", "DS_WRITE_B32_gfx9 %#, %#, 0, 0");
+    // The two peaks evict different values, and all of those keep their slots for the whole loop.
+    let first_peak =
+        each(200..208, load) + &each(300..304, make) + &each(200..208, store) + &each(300..304, read);
+    let second_peak = each(400..414, make) + &each(400..414, read);
+    let body = first_peak + &each(100..111, read) + &second_peak + &each(111..122, read);
+    let body = kernel(&(each(100..122, make) + &looped(&body)));
+    let stress = Stress { vgprs: Some(24), agprs: Some(20), ..Stress::default() };
+    let (text, report) = allocate("gfx90a", &body, Options { stress, ..Options::default() });
+    assert_eq!(report.spills.scratch_stores, 0, "{text}");
+}
+
+#[test]
 fn halves_that_are_read_apart_are_spilled_together() {
     let uses = lines(24, |index| {
         let half = ["lo16", "hi16"][index % 2];
