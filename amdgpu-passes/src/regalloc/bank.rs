@@ -56,7 +56,7 @@ impl Homes {
     /// The homes that the classes imply. A class of both vector files starts in the VGPRs.
     pub fn by_class(function: &Function) -> Self {
         let (mut has_half_class, mut used) = (false, 0);
-        let home = |data: &VRegData| {
+        let mut home = |data: &VRegData| {
             let class = data.class.map(|class| function.target.class(class));
             has_half_class |= class.is_some_and(|class| class.halves() == 1 && !class.is_sgpr());
             let home = match class {
@@ -69,7 +69,17 @@ impl Homes {
             used |= 1 << home as u8;
             home
         };
-        let homes = function.vregs.values().map(home).collect();
+        // A function has few classes, and their order is too irregular for the branches above.
+        let mut known = [(None, Home::None); 256];
+        let remembered = |data: &VRegData| {
+            let key = Some((data.class, data.whole_wave));
+            let entry = &mut known[data.class.map_or(0, |class| usize::from(class.0 as u8))];
+            if entry.0 != key {
+                *entry = (key, home(data));
+            }
+            entry.1
+        };
+        let homes = function.vregs.values().map(remembered).collect();
         Self { homes, digests: Vec::new(), has_half_class, used }
     }
 

@@ -87,6 +87,6 @@ impl Allocation<'_> {
             bank: vectors,
             analysis,
         };
-        kitchen.recipes(&mut natures, u32::MAX, false).len() >= excess as usize
+        kitchen.recipes(&mut natures, live.peak - excess, u32::MAX, false).len() >= excess as usize
     }
 }

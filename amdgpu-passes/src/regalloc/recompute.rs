@@ -7,7 +7,7 @@
 
 use super::analysis::Analysis;
 use super::analysis::flow::BlockOrder;
-use super::analysis::program::{OpId, Program, ValueId};
+use super::analysis::program::{OpId, ValueId};
 use super::bank::{Bank, Home, Homes};
 use super::definitions::{Definitions, dwords_of};
 use super::edits::{Edits, Turn};
@@ -103,35 +103,47 @@ pub struct Kitchen<'a> {
     pub analysis: &'a Analysis,
 }
 
-/// When the life of each dword that is written once ends, and how many pure instructions read it.
+/// When the life of each of a bank's dwords ends, and how often it is read.
 struct Inputs {
-    /// Where the dwords of each register start in `dwords`; out of range for one of another bank.
+    /// The first unit of each register; out of range for one of another bank.
     starts: Vec<u32>,
-    dwords: Vec<(OpId, u32)>,
+    per_dword: u16,
+    units: Vec<(OpId, u32)>,
 }
 
 impl Inputs {
-    fn new(function: &Function, program: &Program) -> Self {
+    fn new(function: &Function, Analysis { program, live, .. }: &Analysis) -> Self {
         let mut starts = vec![program.units; function.vregs.len()];
         program.regs.iter().for_each(|run| starts[run.vreg.index()] = run.first);
-        Self { starts, dwords: vec![(0, 0); program.units as usize] }
+        let mut units = vec![(0, 0); program.units as usize];
+        for (id, value) in (0..).zip(&live.values) {
+            let end = &mut units[value.unit as usize].0;
+            *end = live.life(id).last().map_or(0, |life| life.end).max(*end);
+        }
+        for cell in program.cells.iter().filter(|cell| cell.is_read()) {
+            units[live.values[cell.value() as usize].unit as usize].1 += 1;
+        }
+        Self { starts, per_dword: program.per_dword.into(), units }
     }
 
-    fn index(&self, (vreg, dword): Dword) -> usize {
-        self.starts[vreg.index()] as usize + usize::from(dword)
-    }
-
-    fn update(&mut self, dword: Dword, change: impl Fn(&mut (OpId, u32))) {
-        let index = self.index(dword);
-        self.dwords.get_mut(index).into_iter().for_each(change);
+    fn of(&self, (vreg, dword): Dword) -> (OpId, u32) {
+        let unit = self.starts[vreg.index()] as usize + usize::from(dword * self.per_dword);
+        self.units.get(unit).copied().unwrap_or_default()
     }
 }
 
 impl Kitchen<'_> {
-    /// Finds the recipes, and marks their values in `natures`. They may keep `spare_scalars` more SGPRs live.
+    /// Finds recipes for values that are live where over `capacity` are, and marks them in `natures`.
+    /// They may keep `spare_scalars` more SGPRs live.
     ///
     /// A value can't both be made again and be kept as an input; `inputs_first` says which it is to be.
-    pub fn recipes(&self, natures: &mut [Nature], mut spare_scalars: u32, inputs_first: bool) -> Recipes {
+    pub fn recipes(
+        &self,
+        natures: &mut [Nature],
+        capacity: u32,
+        mut spare_scalars: u32,
+        inputs_first: bool,
+    ) -> Recipes {
         let Analysis { program, live, .. } = self.analysis;
         let per_dword = self.bank.per_dword;
         let dword_of = |value: ValueId| {
@@ -140,37 +152,31 @@ impl Kitchen<'_> {
             self.definitions.only(run.vreg, dword).map(|definition| ((run.vreg, dword), definition))
         };
         let end_of = |value: ValueId| live.life(value).last().map_or(0, |life| life.end);
-        let mut inputs = Inputs::new(self.function, program);
+        let inputs = Inputs::new(self.function, self.analysis);
         let mut candidates = Vec::new();
-        for (value, (dword, definition)) in
-            (0..live.values.len() as ValueId).filter_map(|value| Some((value, dword_of(value)?)))
+        let crowded: Vec<OpId> =
+            (0..).zip(&live.need).filter(|&(_, &need)| need > capacity).map(|(op, _)| op).collect();
+        let meets = |life: Range<OpId>| {
+            crowded.get(crowded.partition_point(|&op| op <= life.start)).is_some_and(|&op| op < life.end)
+        };
+        let is_in_the_way = |&value: &ValueId| {
+            natures[value as usize] == Nature::Ordinary
+                && live.life(value).map(|life| life.len()).sum::<usize>() >= SHORTEST_LIFE
+                && (!live.across_calls.is_empty() || live.life(value).any(meets))
+        };
+        for (value, (dword, definition)) in (0..live.values.len() as ValueId)
+            .filter(is_in_the_way)
+            .filter_map(|value| Some((value, dword_of(value)?)))
         {
-            inputs.update(dword, |input| input.0 = end_of(value));
-            if !is_pure(self.function, definition.inst) {
-                continue;
-            }
-            if live.values[value as usize].unit
-                == program
-                    .accesses_of(live.values[value as usize].def)
-                    .first()
-                    .map_or(0, |result| result.unit)
-            {
-                self.read_dwords(definition.inst)
-                    .for_each(|input| inputs.update(input, |input| input.1 += 1));
-            }
-            let is_long = live.life(value).map(|life| life.len()).sum::<usize>() >= SHORTEST_LIFE;
             // Repeating the instruction writes all of its result.
             let result = self.function.operands(definition.inst)[0]
                 .reg()
-                .filter(|result| is_long && result.virt() == Some(dword.0));
+                .filter(|result| result.virt() == Some(dword.0));
             let is_sole_writer = result.is_some_and(|result| {
                 dwords_of(self.function, result, dword.0)
                     .all(|part| self.definitions.only(dword.0, part).is_some())
             });
-            if is_sole_writer
-                && natures[value as usize] == Nature::Ordinary
-                && program.ops[live.values[value as usize].def as usize].at.len() == 1
-            {
+            if is_sole_writer && program.ops[live.values[value as usize].def as usize].at.len() == 1 {
                 candidates.push((value, dword, definition.inst));
             }
         }
@@ -238,7 +244,7 @@ impl Kitchen<'_> {
         recipe.chain.insert(0, inst);
         for input in self.read_dwords(inst) {
             let (home, definition) = (self.homes.of(input.0), self.definitions.only(input.0, input.1)?);
-            let (live_until, readers) = inputs.dwords.get(inputs.index(input)).copied().unwrap_or_default();
+            let (live_until, readers) = inputs.of(input);
             if home == Home::Scalar && self.bank.home != Home::Scalar {
                 // A lane that has left a loop saw the scalar's value of its own last turn.
                 let last_block = flow.nodes[program.node_of(end - 1) as usize].block;
@@ -279,14 +285,8 @@ impl Recipes {
         self.0.len()
     }
 
-    /// Whether some value with a recipe is live where more than `capacity` are, or may be at a call.
-    pub fn can_relieve(&self, Analysis { live, .. }: &Analysis, capacity: u32) -> bool {
-        let crowded: Vec<OpId> =
-            (0..).zip(&live.need).filter(|&(_, &need)| need > capacity).map(|(op, _)| op).collect();
-        let meets = |life: Range<OpId>| {
-            crowded.get(crowded.partition_point(|&op| op <= life.start)).is_some_and(|&op| op < life.end)
-        };
-        self.0.keys().any(|&value| !live.across_calls.is_empty() || live.life(value).any(meets))
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// Repeats the definition of each value with a recipe where `loads` would bring it back.

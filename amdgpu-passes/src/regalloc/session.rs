@@ -282,7 +282,7 @@ impl Session<'_> {
             bank,
             analysis: &analysis,
         };
-        let recipes = kitchen.recipes(&mut natures, repeats.spare_scalars, inputs_first);
+        let recipes = kitchen.recipes(&mut natures, room.capacity, repeats.spare_scalars, inputs_first);
         if repeats.alone {
             natures
                 .iter_mut()
@@ -290,9 +290,8 @@ impl Session<'_> {
                 .for_each(|nature| *nature = Nature::Pinned);
         }
         let problem = spill::Problem { analysis: &analysis, room, natures: &natures, slack: 0, spare: 0 };
-        let Some(loads) = Some(problem)
-            .filter(|_| recipes.can_relieve(&analysis, room.capacity))
-            .and_then(|problem| spill::sketch(problem).ok())
+        let Some(loads) =
+            Some(problem).filter(|_| !recipes.is_empty()).and_then(|problem| spill::sketch(problem).ok())
         else {
             return Ok(analysis);
         };

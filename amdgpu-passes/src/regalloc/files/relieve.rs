@@ -138,20 +138,22 @@ impl Pressure<'_> {
             );
         }
         candidates.sort_unstable();
+        let crowded_weights =
+            full.iter().zip(weights).map(|(&excess, &weight)| if excess > 0 { weight } else { 0 });
+        let hottest = crowded_weights.max().unwrap_or(0);
         for (.., id) in candidates {
             let lives = lives.of(id as u32);
             // The dwords of a tuple mostly live and die together.
             let stretches =
                 || lives.chunk_by(|a, b| a == b).map(|same| (same[0].0..same[0].1, same.len() as i16));
-            let hottest = |(during, _): (Range<usize>, i16)| {
-                let moments = full[during.clone()].iter().zip(&weights[during]);
-                moments.map(|(&excess, &weight)| if excess > 0 { weight } else { 0 }).max()
-            };
-            // The alternative is to spill it where the file overflows: a copy out and a copy back.
-            let traffic =
-                2 * u64::from(widths[id]) * u64::from(stretches().filter_map(hottest).max().unwrap_or(0));
             let price = cost(groups, copies, id, to).saturating_sub(cost(groups, copies, id, from));
-            if traffic == 0 || price > 0 && price >= spill_cost * traffic {
+            // The alternative is to spill it where the file overflows: a copy out and a copy back.
+            let spill = |weight: u32| 2 * spill_cost * u64::from(widths[id]) * u64::from(weight);
+            let pays = |(during, _): (Range<usize>, i16)| {
+                let mut moments = full[during.clone()].iter().zip(&weights[during]);
+                moments.any(|(&excess, &weight)| excess > 0 && (price == 0 || price < spill(weight)))
+            };
+            if price > 0 && price >= spill(hottest) || !stretches().any(pays) {
                 continue;
             }
             let add = |profile: &mut [i16], sign: i16| {
@@ -165,6 +167,9 @@ impl Pressure<'_> {
             } else {
                 add(full, -1);
                 groups[id].file = to;
+                if full.iter().all(|&excess| excess <= 0) {
+                    break;
+                }
             }
         }
     }
