@@ -144,46 +144,12 @@ impl Kitchen<'_> {
         mut spare_scalars: u32,
         inputs_first: bool,
     ) -> Recipes {
-        let Analysis { program, live, .. } = self.analysis;
-        let per_dword = self.bank.per_dword;
-        let dword_of = |value: ValueId| {
-            let (run, unit) = self.analysis.register(value)?;
-            let dword = unit / per_dword;
-            self.definitions.only(run.vreg, dword).map(|definition| ((run.vreg, dword), definition))
-        };
+        let (live, per_dword) = (&self.analysis.live, self.bank.per_dword);
         let end_of = |value: ValueId| live.life(value).last().map_or(0, |life| life.end);
         let inputs = Inputs::new(self.function, self.analysis);
-        let mut candidates = Vec::new();
-        let crowded: Vec<OpId> =
-            (0..).zip(&live.need).filter(|&(_, &need)| need > capacity).map(|(op, _)| op).collect();
-        let meets = |life: Range<OpId>| {
-            crowded.get(crowded.partition_point(|&op| op <= life.start)).is_some_and(|&op| op < life.end)
-        };
-        let is_in_the_way = |&value: &ValueId| {
-            natures[value as usize] == Nature::Ordinary
-                && live.life(value).map(|life| life.len()).sum::<usize>() >= SHORTEST_LIFE
-                && (!live.across_calls.is_empty() || live.life(value).any(meets))
-        };
-        for (value, (dword, definition)) in (0..live.values.len() as ValueId)
-            .filter(is_in_the_way)
-            .filter_map(|value| Some((value, dword_of(value)?)))
-        {
-            // Repeating the instruction writes all of its result.
-            let result = self.function.operands(definition.inst)[0]
-                .reg()
-                .filter(|result| result.virt() == Some(dword.0));
-            let is_sole_writer = result.is_some_and(|result| {
-                dwords_of(self.function, result, dword.0)
-                    .all(|part| self.definitions.only(dword.0, part).is_some())
-            });
-            if is_sole_writer && program.ops[live.values[value as usize].def as usize].at.len() == 1 {
-                candidates.push((value, dword, definition.inst));
-            }
-        }
-
         let mut found = Vec::new();
         let mut sharers: FxHashMap<Dword, u32> = FxHashMap::default();
-        for (value, dword, inst) in candidates {
+        for (value, dword, inst) in self.candidates(natures, capacity) {
             let mut recipe = Recipe::default();
             if self.expand(inst, end_of(value), &inputs, &mut recipe).is_some() {
                 recipe.extended.iter().for_each(|&input| *sharers.entry(input).or_default() += 1);
@@ -221,6 +187,34 @@ impl Kitchen<'_> {
             natures[*value as usize] = Nature::Recomputed(recipe.chain.len() as u8)
         });
         Recipes(found.into_iter().map(|(value, _, recipe)| (value, recipe)).collect())
+    }
+
+    /// The values that are worth a recipe, each with its dword and its one definition.
+    fn candidates(&self, natures: &[Nature], capacity: u32) -> Vec<(ValueId, Dword, Inst)> {
+        let Analysis { program, live, .. } = self.analysis;
+        let crowded: Vec<OpId> =
+            (0..).zip(&live.need).filter(|&(_, &need)| need > capacity).map(|(op, _)| op).collect();
+        let meets = |life: Range<OpId>| {
+            crowded.get(crowded.partition_point(|&op| op <= life.start)).is_some_and(|&op| op < life.end)
+        };
+        let is_in_the_way = |&value: &ValueId| {
+            natures[value as usize] == Nature::Ordinary
+                && live.life(value).map(|life| life.len()).sum::<usize>() >= SHORTEST_LIFE
+                && (!live.across_calls.is_empty() || live.life(value).any(meets))
+        };
+        let candidate = |value: ValueId| {
+            let (run, unit) = self.analysis.register(value)?;
+            let (vreg, dword) = (run.vreg, unit / self.bank.per_dword);
+            let inst = self.definitions.only(vreg, dword)?.inst;
+            let result =
+                self.function.operands(inst)[0].reg().filter(|result| result.virt() == Some(vreg))?;
+            // Repeating the instruction writes all of its result.
+            let is_sole_writer = dwords_of(self.function, result, vreg)
+                .all(|part| self.definitions.only(vreg, part).is_some());
+            let stands_alone = program.ops[live.values[value as usize].def as usize].at.len() == 1;
+            (is_sole_writer && stands_alone).then_some((value, (vreg, dword), inst))
+        };
+        (0..live.values.len() as ValueId).filter(is_in_the_way).filter_map(candidate).collect()
     }
 
     fn read_dwords(&self, inst: Inst) -> impl Iterator<Item = Dword> + '_ {
