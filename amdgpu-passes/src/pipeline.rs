@@ -90,7 +90,7 @@ fn lower_functions(functions: Vec<&mut Function>, options: &Options) -> Vec<Resu
 }
 
 fn lower_function(function: &mut Function, options: &Options) -> Result<FunctionReport> {
-    let (report, suspects) = crate::regalloc::allocate_and_sift(function, options)?;
+    let (mut report, suspects) = crate::regalloc::allocate_and_sift(function, options)?;
     if options.exit != Exit::Final {
         crate::split_mask_moves::split_mask_moves(function);
     }
@@ -101,7 +101,9 @@ fn lower_function(function: &mut Function, options: &Options) -> Result<Function
     }
     crate::clean_up::clean_up(function);
     let frame = frames::Options { cfi: options.cfi, no_free_registers: options.stress.no_temporaries };
+    let standby = crate::regalloc::Standby::needed(function, report.registers);
     frames::lower_sifted_frame(function, &frame, Some(&suspects))?;
+    standby.count(function, options, &mut report)?;
     if options.exit == Exit::Final {
         crate::lower_copies::lower_only_copies(function)?;
     }

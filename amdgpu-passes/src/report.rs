@@ -57,7 +57,8 @@ impl PerFile {
 pub struct FunctionReport {
     /// Its symbol.
     pub name: String,
-    /// The highest register that it names in each file, plus one.
+    /// The highest register that it names in each file, plus one. Those that it sets aside for scratch memory,
+    /// long branches and copies into AGPRs count once its frame is lowered.
     pub registers: PerFile,
     /// The most that it may use.
     pub budget: PerFile,

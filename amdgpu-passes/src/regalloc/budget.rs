@@ -59,7 +59,7 @@ impl Budget {
             callee_saved: limits.callee_saved,
             unified: function.target.has_unified_vector_file(),
             is_entry: function.info.is_entry_function,
-            standby: Standby::of(function, waves.is_some()),
+            standby: Standby::of(function, false),
             stress: options.stress,
             limits,
         };
@@ -80,8 +80,8 @@ impl Budget {
             let total = self.limits.vector_budget(waves);
             let set_aside = if self.unified { agprs.min(most.agprs) } else { 0 };
             let vgprs = if set_aside > 0 { total.saturating_sub(set_aside) & !3 } else { total };
-            most.sgprs = self.standby.leave(File::Sgpr, self.limits.sgpr_budget(waves));
-            most.vgprs = self.standby.leave(File::Vgpr, most.vgprs.min(vgprs));
+            most.sgprs = self.limits.sgpr_budget(waves);
+            most.vgprs = most.vgprs.min(vgprs);
             most.agprs = most.agprs.min(if self.unified {
                 total.saturating_sub(most.vgprs.next_multiple_of(4))
             } else {
@@ -105,6 +105,16 @@ impl Budget {
                 * u32::from(floor.agprs)
                 / (u32::from(floor.agprs) + u32::from(floor.vgprs));
             self.split(floor.agprs.min((share as u16).max(widest)));
+            self.expect(self.standby, File::Vgpr);
+        }
+    }
+
+    /// Reckons with `standby` from now on. Those in `file` come out of an occupancy that the caller has asked for.
+    pub fn expect(&mut self, standby: Standby, file: File) {
+        self.standby = standby;
+        if let Some(waves) = self.waves {
+            let left = standby.leave(file, self.step(file, waves.into(), PerFile::default()));
+            self.usable.remove_range(file, left..file.capacity());
         }
     }
 
@@ -140,7 +150,7 @@ impl Budget {
     pub fn check_occupancy(&self, function: &Function, registers: PerFile) -> Result<()> {
         match self.waves.filter(|&waves| self.is_entry && self.occupancy(registers) < waves.into()) {
             Some(waves) => Err(function.error(format_args!(
-                "an occupancy of {waves} is out of reach: the code itself names higher registers"
+                "an occupancy of {waves} is out of reach: the code itself names or sets aside higher registers"
             ))),
             None => Ok(()),
         }
@@ -157,10 +167,16 @@ impl Budget {
         }
     }
 
+    fn less_standby(&self, file: File, budget: u16, floor: PerFile) -> u16 {
+        // Only copies into AGPRs need a VGPR on standby.
+        if file == File::Vgpr && floor.agprs == 0 { budget } else { self.standby.leave(file, budget) }
+    }
+
     /// The registers of the next occupancy step above that of `floor`, if fewer VGPRs would reach it.
     pub fn next_step(&self, floor: PerFile) -> Option<PerFile> {
         let waves = self.occupancy(floor);
-        let [sgprs, vgprs] = [File::Sgpr, File::Vgpr].map(|file| self.step(file, waves + 1, floor));
+        let [sgprs, vgprs] = [File::Sgpr, File::Vgpr]
+            .map(|file| self.less_standby(file, self.step(file, waves + 1, floor), floor));
         let is_higher = self.is_entry && vgprs > 0 && self.occupancy(PerFile { vgprs, ..floor }) > waves;
         is_higher.then_some(PerFile { sgprs, vgprs, ..floor })
     }
@@ -171,9 +187,7 @@ impl Budget {
         let most = self.usable.end(file);
         let best = if self.is_entry { self.occupancy(floor) } else { 0 };
         // A function that needs the whole step may yet do without the registers on standby.
-        let heeds_standby = file == File::Sgpr || floor.agprs > 0;
-        let both =
-            |budget: u16| [if heeds_standby { self.standby.leave(file, budget) } else { budget }, budget];
+        let both = |budget: u16| [self.less_standby(file, budget, floor), budget];
         let budgets =
             (1..=best).rev().map(|waves| self.step(file, waves, floor)).filter(|&budget| budget < most);
         let mut steps: SmallVec<_> = budgets.flat_map(both).chain([most]).collect();

@@ -53,8 +53,11 @@ use debug_values::Bindings;
 use definitions::Definitions;
 use prepare::Survey;
 use session::{Repeats, Session};
-use standby::Standby;
+pub(crate) use standby::Standby;
 use wishes::Wishes;
+
+/// The VGPRs to reckon with for spilled SGPRs, before it is known how many they take.
+const LANE_REGISTERS: u16 = 2;
 
 /// Allocates the registers of `function`. After an error it is in no usable state.
 pub fn allocate(function: &mut Function, options: &Options) -> Result<FunctionReport> {
@@ -131,7 +134,6 @@ impl<'a> Allocation<'a> {
         for file in [File::Sgpr, File::Vgpr, File::Agpr] {
             *report.registers.of_mut(file) = report.registers.of(file).max(named.end(file));
         }
-        report.registers = Standby::added_to(function, report.registers);
         report.occupancy = budget.occupancy(report.registers);
         report.spills = tally::count(function, &order, &notes);
         budget.check_occupancy(function, report.registers)?;
@@ -214,8 +216,17 @@ impl<'a> Allocation<'a> {
 
     #[inline(never)]
     fn allocate_scalars(&mut self) -> Result<()> {
-        let scalars = self.bank(Home::Scalar);
+        let mut scalars = self.bank(Home::Scalar);
         let mut analysis = self.session.analyse(&scalars)?;
+        let most = self.budget.most();
+        let takes_lanes =
+            self.survey.has_whole_wave || !analysis.fits(&self.session.room(&scalars, most.sgprs));
+        let may_spill = self.bound.vgprs + u16::from(takes_lanes) * LANE_REGISTERS > most.vgprs;
+        self.budget.expect(Standby::of(self.session.function, may_spill), File::Sgpr);
+        if self.budget.usable != scalars.usable {
+            scalars = self.bank(Home::Scalar);
+            analysis = self.session.analyse(&scalars)?;
+        }
         self.report.peak_pressure.sgprs = dwords(&scalars, &analysis);
         let room = self.session.room(&scalars, self.budget.most().sgprs);
         if !analysis.fits(&room) {

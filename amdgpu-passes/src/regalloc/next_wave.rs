@@ -28,7 +28,9 @@ impl Allocation<'_> {
     ) -> Result<Box<Analysis>> {
         let floor = self.at_least_named(PerFile { vgprs: dwords(vectors, &analysis), ..self.bound });
         let Some(mut step) = self.budget.next_step(floor) else { return Ok(analysis) };
-        if !self.may_reach(step.vgprs, vectors, &analysis, definitions) {
+        if self.at_least_named(step).vgprs > step.vgprs
+            || !self.may_reach(step.vgprs, vectors, &analysis, definitions)
+        {
             return Ok(analysis);
         }
         let scalars = self.bank(Home::Scalar);

@@ -3,10 +3,12 @@
 //! No value gets one, but frame lowering moves each down beside the registers in use, where it counts
 //! towards the occupancy.
 
+use super::budget::Budget;
 use crate::frames::has_objects;
 use crate::ir::{Function, Inst};
 use crate::lower_copies::needs_relay;
-use crate::report::PerFile;
+use crate::report::{FunctionReport, PerFile};
+use crate::{Options, Result};
 use amdgpu_opcodes::SpillFile;
 use amdgpu_regs::{Feature, File, Reg};
 
@@ -33,29 +35,45 @@ impl Standby {
         }
     }
 
-    /// `registers` of the allocated `function`, with those on standby that it needs put on top.
-    pub fn added_to(function: &Function, mut registers: PerFile) -> PerFile {
+    /// Those that the allocated `function`, which has `registers`, does need.
+    pub fn needed(function: &Function, registers: PerFile) -> Self {
         let mut standby = Self::of(function, false);
         let is_relayed = |inst: Inst| {
             needs_relay(function, inst)
                 || function.opcode(inst).spill().is_some_and(|spill| spill.file == SpillFile::Agpr)
         };
         standby.relay.take_if(|_| registers.agprs == 0 || !function.all_insts().any(is_relayed));
-        for reg in standby.all() {
-            let end = registers.of_mut(reg.file());
-            *end = reg.end().clamp(*end, end.next_multiple_of(reg.dwords()) + reg.dwords());
+        standby
+    }
+
+    /// Adds them to `report`, at the places that frame lowering has given them in `function`.
+    pub fn count(self, function: &Function, options: &Options, report: &mut FunctionReport) -> Result<()> {
+        let (info, before) = (&function.info, report.registers);
+        let places = [
+            self.descriptor.and(info.scratch_rsrc_reg),
+            self.long_branch.and(info.long_branch_reserved_reg),
+            self.relay.and(info.vgpr_for_agpr_copy),
+        ];
+        for reg in places.into_iter().flatten() {
+            let added = reg.end().saturating_sub(report.registers.of(reg.file()));
+            *report.registers.of_mut(reg.file()) += added;
+            if let Some(trace) = &mut report.trace {
+                *trace.overhead.fixed.of_mut(reg.file()) += added;
+            }
         }
-        registers
+        if report.registers == before {
+            return Ok(());
+        }
+        let budget = Budget::new(function, options)?;
+        report.occupancy = budget.occupancy(report.registers);
+        budget.check_occupancy(function, report.registers)
     }
 
     /// How many of the first `budget` registers of `file` they leave to values.
     pub fn leave(&self, file: File, budget: u16) -> u16 {
-        let above = self.all().rev().filter(|reg| reg.file() == file && reg.end() > budget);
+        let in_order = [self.descriptor, self.long_branch, self.relay];
+        let above =
+            in_order.into_iter().flatten().rev().filter(|reg| reg.file() == file && reg.end() > budget);
         above.fold(budget, |left, reg| (left / reg.dwords()).saturating_sub(1) * reg.dwords())
-    }
-
-    /// In the order in which they are moved down.
-    fn all(&self) -> impl DoubleEndedIterator<Item = Reg> {
-        [self.descriptor, self.long_branch, self.relay].into_iter().flatten()
     }
 }

@@ -5,13 +5,10 @@ use super::bank::{Bank, Home};
 use super::definitions::Definitions;
 use super::files::{Capacity, Choice, Load};
 use super::session::{Repeats, Session};
-use super::{Allocation, dwords, forward, promote, reuse};
+use super::{Allocation, LANE_REGISTERS, Standby, dwords, forward, promote, reuse};
 use crate::Result;
 use crate::report::PerFile;
 use amdgpu_regs::{File, RegSet};
-
-/// The VGPRs that spilled SGPRs may yet take.
-const LANE_REGISTERS: u32 = 2;
 
 impl Allocation<'_> {
     /// Settles which vector registers are AGPRs, and returns the analysis of the VGPRs.
@@ -20,7 +17,7 @@ impl Allocation<'_> {
         let vectors = self.bank(Home::Vector);
         let analysis = self.session.analyse(&vectors)?;
         self.report.peak_pressure.vgprs = dwords(&vectors, &analysis);
-        let mut capacity = self.budget.capacity();
+        let capacity = self.budget.capacity();
         let all_agprs = RegSet::new()
             .with_range(File::Agpr, 0..self.session.function.target.hardware().addressable_agprs);
         let accumulators = Bank::new(Home::Accumulator, &all_agprs, false);
@@ -30,10 +27,13 @@ impl Allocation<'_> {
         } else if analysis.live.peak <= capacity.vgprs || capacity.agprs == 0 {
             return Ok(analysis);
         }
+        self.budget.expect(Standby::of(self.session.function, false), File::Vgpr);
+        let mut capacity = self.budget.capacity();
         if !capacity.unified {
             // The fuller file sets the occupancy, so neither may grow past the step that the input is in.
-            let step = self.budget.steps(File::Vgpr, self.report.peak_pressure)[0].into();
-            (capacity.vgprs, capacity.agprs) = (capacity.vgprs.min(step), capacity.agprs.min(step));
+            let step = |file: File| self.budget.steps(file, self.report.peak_pressure)[0].into();
+            (capacity.vgprs, capacity.agprs) =
+                (capacity.vgprs.min(step(File::Vgpr)), capacity.agprs.min(step(File::Agpr)));
         }
         let mut choice = self.choice(capacity)?;
         if choice.load.overflows {
@@ -84,19 +84,21 @@ impl Allocation<'_> {
     ) -> Result<Choice> {
         const TRIALS: usize = 3;
         let (room, Load { vgprs, agprs, total, .. }) = (self.budget.capacity(), first.load);
-        let is_tight = vgprs + LANE_REGISTERS > room.vgprs && vgprs + agprs > room.vgprs + room.agprs / 2;
+        let is_tight =
+            vgprs + u32::from(LANE_REGISTERS) > room.vgprs && vgprs + agprs > room.vgprs + room.agprs / 2;
         if !is_tight || total > room.vgprs + room.agprs {
             return Ok(first);
         }
         let mut other = None;
-        for _ in 0..TRIALS {
+        for trials_left in (0..TRIALS).rev() {
             let choice = other.as_ref().unwrap_or(&first);
-            let Some(excess @ 1..) =
-                self.agprs_with_slots(choice, banks).map(|agprs| agprs.saturating_sub(room.agprs))
-            else {
-                return Ok(other.unwrap_or(first));
-            };
-            capacity.agprs = choice.load.agprs.min(capacity.agprs).saturating_sub(2 * excess);
+            match self.agprs_with_slots(choice, banks).map(|agprs| agprs.saturating_sub(room.agprs)) {
+                Some(0) => return Ok(other.unwrap_or(first)),
+                Some(excess) if trials_left > 0 => {
+                    capacity.agprs = choice.load.agprs.min(capacity.agprs).saturating_sub(2 * excess)
+                }
+                _ => break,
+            }
             other = Some(self.choice(capacity)?);
         }
         Ok(first)
@@ -108,7 +110,7 @@ impl Allocation<'_> {
         let mut trial = self.session.on_copy(&mut function);
         let edits = choice.apply(trial.function, &mut trial.homes, &mut trial.notes);
         trial.apply(edits);
-        let room = trial.room(vectors, self.budget.most().vgprs.saturating_sub(LANE_REGISTERS as u16));
+        let room = trial.room(vectors, self.budget.most().vgprs.saturating_sub(LANE_REGISTERS));
         trial.spill(vectors, &room, &*trial.analyse(vectors).ok()?, 0).ok()?;
         let flow = trial.flow(accumulators);
         Some(promote::with_slots(trial.function, &trial.homes, accumulators, flow).ok()?.live.peak)

@@ -261,9 +261,12 @@ fn a_wave_is_bought_with_spills_only_on_request() {
 #[test]
 fn a_wave_that_costs_one_repeat_is_taken_unasked() {
     let (address, store) = ("%2:vgpr_32 = V_XOR_B32_e32 256, %0\n", "DS_WRITE_B32_gfx9 %2, %0, 0, 0");
-    let body = kernel(&format!("{address}{}{}{store}", loads(63), stores(63)));
+    let body = kernel(&format!("{address}{}{}{store}", loads(47), stores(47)));
     let (_, report) = allocate("gfx900", &body, Options::default());
-    assert_eq!((report.peak_pressure.vgprs, report.occupancy, report.spills.recomputed), (65, 4, 1));
+    assert_eq!((report.peak_pressure.vgprs, report.occupancy, report.spills.recomputed), (49, 5, 1));
+
+    let (_, pinned) = allocate("gfx900", &body, wishing(&[(100, Wish::Pin(Reg::vgpr(50)))]));
+    assert_eq!((pinned.occupancy, pinned.spills.recomputed), (4, 0));
 }
 
 #[test]
@@ -280,6 +283,16 @@ fn the_scratch_descriptor_counts_towards_the_occupancy() {
     let (report, descriptor) = (&report.functions[0], module.functions[0].info.scratch_rsrc_reg.unwrap());
     assert!(report.spills.scratch_stores > 0);
     assert_eq!((report.occupancy, report.registers.sgprs), (10, descriptor.end()));
+}
+
+#[test]
+fn a_requested_step_is_all_for_values_if_nothing_is_needed_on_standby() {
+    let mut function = mir::read_function(kernel(&(loads(23) + &stores(23))), "gfx908", "").unwrap();
+    function.info.vgpr_for_agpr_copy = Some(Reg::vgpr(127));
+    function.info.scratch_rsrc_reg = Some(Reg::new(File::Sgpr, 96, 4));
+    let options = Options { occupancy: Some(10), ..wishing(&[(1, Wish::Pin(Reg::sgpr(73)))]) };
+    let report = lower(&mut Module::from(function), &options).unwrap().functions.remove(0);
+    assert_eq!((report.occupancy, report.registers.vgprs, report.registers.agprs), (10, 24, 0));
 }
 
 #[test]
