@@ -64,8 +64,11 @@ pub(super) fn relieve(
     pressure.shift(&mut best, VGPR, AGPR, 1);
     let overflows = best.peak(VGPR) > 0;
     if best.stranded() > 0 {
-        let mut dearer = best.clone();
+        let mut dearer = unmoved.clone();
+        dearer.excesses[AGPR].iter_mut().for_each(|excess| *excess += SLOT_AGPRS);
+        pressure.shift(&mut dearer, VGPR, AGPR, 1);
         pressure.shift(&mut dearer, VGPR, AGPR, MEMORY_COST);
+        dearer.excesses[AGPR].iter_mut().for_each(|excess| *excess -= SLOT_AGPRS);
         best = std::cmp::min_by_key(best, dearer, Split::stranded);
     }
     if i32::from(best.stranded()) > (capacity.vgprs / HOPELESS) as i32 {
@@ -84,6 +87,9 @@ pub(super) fn relieve(
 
 /// How many copies a store to memory or a load is worth.
 const MEMORY_COST: u64 = 4;
+
+/// Where something is spilled anyway, so many AGPRs stay free. Each can serve many brief spills in turn.
+const SLOT_AGPRS: i16 = 2;
 
 /// If over one part in so many of the VGPRs goes to memory whatever is paid, only the free moves are made.
 /// The AGPRs then do more good as the slots of the busiest spills.
