@@ -18,7 +18,7 @@ impl Ssa<'_> {
             || matches!(opcode, op::INLINEASM | op::INLINEASM_BR | op::BUNDLE)
             || data.flags.contains(InstFlags::BUNDLED)
             || opcode.has(Flags::MAY_LOAD) && ordered()
-            || opcode.has(Flags::MAY_RAISE_FP_EXCEPTION) && !data.flags.contains(InstFlags::NOFPEXCEPT);
+            || crate::query::may_raise_exception(self.function, inst);
         !has_effect
             && defs.next().is_some_and(|first| first.virt().is_some())
             && defs.all(|def| def.virt().is_some() || def.flags.contains(RegFlags::DEAD))

@@ -23,8 +23,8 @@ pub use registers::{
 pub(crate) use bus::{source_indices, sources_fault};
 pub(crate) use legal::{fits_alone, is_agpr, operand_fault};
 
-use crate::ir::{Function, Inst, Operand};
-use amdgpu_opcodes::{Encoding, OpName};
+use crate::ir::{Function, Inst, InstFlags, Operand};
+use amdgpu_opcodes::{Encoding, Flags, OpName};
 use amdgpu_regs::Reg;
 
 /// The operand of `inst` that its opcode calls `name`.
@@ -49,4 +49,10 @@ pub(crate) fn keeps_exec(function: &Function, inst: Inst) -> bool {
         || opcode.is(Encoding::VALU)
             && opcode.implicit_defs().is_empty()
             && !function.operands(inst).first().is_some_and(is_exec)
+}
+
+/// Whether the program may observe a floating-point exception of `inst`.
+pub(crate) fn may_raise_exception(function: &Function, inst: Inst) -> bool {
+    function.opcode(inst).has(Flags::MAY_RAISE_FP_EXCEPTION)
+        && !function[inst].flags.contains(InstFlags::NOFPEXCEPT)
 }

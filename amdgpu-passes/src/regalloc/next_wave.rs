@@ -4,7 +4,7 @@ use super::analysis::Analysis;
 use super::analysis::program::{OpId, ValueId};
 use super::bank::{Bank, Home};
 use super::definitions::Definitions;
-use super::recompute::{Kitchen, is_pure};
+use super::recompute::Kitchen;
 use super::session::Repeats;
 use super::spill::Nature;
 use super::{Allocation, dwords};
@@ -47,7 +47,7 @@ impl Allocation<'_> {
         let mut function = self.session.function.clone();
         let mut trial = self.session.on_copy(&mut function);
         let room = trial.room(vectors, step.vgprs);
-        let repeats = Repeats { spare_scalars: spare_scalars.unwrap_or(0), alone: true };
+        let repeats = Repeats { spare_scalars: spare_scalars.unwrap_or(0), alone: true, floats: false };
         let work = analysis.work();
         let after = trial.recompute(vectors, &room, analysis, repeats)?;
         let [old_waves, new_waves] = [floor, PerFile { vgprs: step.vgprs, ..floor }]
@@ -68,19 +68,6 @@ impl Allocation<'_> {
         if session.stress.no_recompute || !live.across_calls.is_empty() || excess > live.peak / REACH {
             return false;
         }
-        let peak = live.need.iter().position(|&need| need == live.peak).unwrap_or(0) as OpId;
-        let is_candidate = |&value: &ValueId| {
-            let found = &live.values[value as usize];
-            live.life(value).any(|life| life.start < peak && peak < life.end)
-                && found.defs == 1
-                && is_pure(session.function, program.ops[found.def as usize].inst)
-        };
-        let candidates: Vec<ValueId> = (0..live.values.len() as ValueId).filter(is_candidate).collect();
-        if candidates.len() < excess as usize {
-            return false;
-        }
-        let mut natures = vec![Nature::Pinned; live.values.len()];
-        candidates.iter().for_each(|&value| natures[value as usize] = Nature::Ordinary);
         let kitchen = Kitchen {
             function: session.function,
             homes: &session.homes,
@@ -88,7 +75,22 @@ impl Allocation<'_> {
             definitions,
             bank: vectors,
             analysis,
+            floats: false,
         };
-        kitchen.recipes(&mut natures, live.peak - excess, u32::MAX, false).len() >= excess as usize
+        let peak = live.need.iter().position(|&need| need == live.peak).unwrap_or(0) as OpId;
+        let is_candidate = |&value: &ValueId| {
+            let found = &live.values[value as usize];
+            live.life(value).any(|life| life.start < peak && peak < life.end)
+                && found.defs == 1
+                && kitchen.can_repeat(program.ops[found.def as usize].inst)
+        };
+        let candidates: Vec<ValueId> = (0..live.values.len() as ValueId).filter(is_candidate).collect();
+        if candidates.len() < excess as usize {
+            return false;
+        }
+        let mut natures = vec![Nature::Pinned; live.values.len()];
+        candidates.iter().for_each(|&value| natures[value as usize] = Nature::Ordinary);
+        kitchen.recipes(&mut natures, live.peak - excess, u32::MAX, false).relief(&session.homes, vectors)
+            >= excess as usize
     }
 }

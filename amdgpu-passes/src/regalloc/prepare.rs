@@ -25,6 +25,8 @@ pub struct Survey {
     pub has_whole_wave: bool,
     pub has_accumulators: bool,
     pub has_debug_values: bool,
+    /// Whether an instruction, a callee or inline assembly may set the floating-point mode.
+    pub may_change_mode: bool,
     /// The instructions that took more than a glance.
     pub examined: Vec<Inst>,
 }
@@ -143,10 +145,12 @@ fn glance_at(function: &Function, homes: &Homes, inst: Inst, survey: &Survey) ->
     (is_usual && (survey.halves || !has_half)).then_some(digest)
 }
 
-/// Whether `operand`, which names `reg`, matters neither to a bank, nor to the lanes, nor to the frame.
+/// Whether `operand`, which names `reg`, matters to no bank, and neither to the lanes, the mode nor the frame.
 #[inline]
 fn is_quiet(operand: &RegOperand, reg: Reg) -> bool {
-    !(is_allocatable(reg) || reg.overlaps(Reg::FLAT_SCR) || operand.is_def() && reg.overlaps(Reg::EXEC))
+    !(is_allocatable(reg)
+        || reg.overlaps(Reg::FLAT_SCR)
+        || operand.is_def() && (reg.overlaps(Reg::EXEC) || reg == Reg::MODE))
 }
 
 #[inline]
@@ -181,6 +185,8 @@ impl Survey {
         *strict =
             change == Some(MaskChange::EnterStrict) || *strict && change != Some(MaskChange::ExitStrict);
         self.examined.push(inst);
+        self.may_change_mode |=
+            opcode.has(Flags::CALL) || opcode == op::INLINEASM || function.writes(inst, Reg::MODE);
         self.has_debug_values |= opcode == op::DBG_VALUE;
         if opcode == op::V_SET_INACTIVE_B32 {
             // It reads the saved mask, whatever its flag says.

@@ -15,6 +15,7 @@ use super::notes::{Note, Notes, What};
 use super::spill::{Nature, Transfer};
 use crate::ir::{AnyReg, EntityRef, Function, Inst, Operand, RegFlags, RegOperand, VReg};
 use crate::live_regs;
+use crate::query::may_raise_exception;
 use amdgpu_opcodes::{Encoding, Flags, op};
 use amdgpu_regs::Reg;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -27,7 +28,7 @@ const LONGEST_CHAIN: usize = 3;
 /// A value that lives for fewer operations is never the one to evict.
 const SHORTEST_LIFE: usize = 24;
 
-/// Whether `inst` computes its one live result from its operands alone, lane by lane.
+/// Whether `inst` computes its one live result from its operands alone, lane by lane. MODE may be one of them.
 pub fn is_pure(function: &Function, inst: Inst) -> bool {
     let opcode = function.opcode(inst);
     let effects = Flags::MAY_LOAD
@@ -55,7 +56,8 @@ pub fn is_pure(function: &Function, inst: Inst) -> bool {
                 && (reg.virt().is_some() || reg.phys().is_some_and(is_scratch_result))
         }
         Operand::Reg(RegOperand { reg: AnyReg::Phys(reg), flags, .. }) => {
-            flags.contains(RegFlags::IMPLICIT) && reg.overlaps(Reg::EXEC)
+            flags.contains(RegFlags::IMPLICIT)
+                && (reg.overlaps(Reg::EXEC) || reg == Reg::MODE && !may_raise_exception(function, inst))
         }
         Operand::Reg(reg) => {
             reg.reads() && reg.tied_def.is_none() && reg.sub.halves() != 1 && !reg.is_implicit()
@@ -101,6 +103,8 @@ pub struct Kitchen<'a> {
     pub definitions: &'a Definitions,
     pub bank: &'a Bank,
     pub analysis: &'a Analysis,
+    /// Whether instructions that read the floating-point mode may be repeated.
+    pub floats: bool,
 }
 
 /// When the life of each of a bank's dwords ends, and how often it is read.
@@ -217,6 +221,10 @@ impl Kitchen<'_> {
         (0..live.values.len() as ValueId).filter(is_in_the_way).filter_map(candidate).collect()
     }
 
+    pub fn can_repeat(&self, inst: Inst) -> bool {
+        is_pure(self.function, inst) && (self.floats || !self.function.reads(inst, Reg::MODE))
+    }
+
     fn read_dwords(&self, inst: Inst) -> impl Iterator<Item = Dword> + '_ {
         let reads = self
             .function
@@ -231,7 +239,7 @@ impl Kitchen<'_> {
     /// Adds `inst` to `recipe`, after those of its inputs that are better made again than kept until `end`.
     fn expand(&self, inst: Inst, end: OpId, inputs: &Inputs, recipe: &mut Recipe) -> Option<()> {
         let Analysis { flow, program, .. } = self.analysis;
-        if !is_pure(self.function, inst) || recipe.chain.len() >= LONGEST_CHAIN {
+        if !self.can_repeat(inst) || recipe.chain.len() >= LONGEST_CHAIN {
             return None;
         }
         // Its place in the chain is taken now, so that its inputs can't use up the chain.
@@ -275,8 +283,11 @@ impl Kitchen<'_> {
 }
 
 impl Recipes {
-    pub fn len(&self) -> usize {
-        self.0.len()
+    /// How many places they can free at best: those of their values, less those of the inputs that live longer.
+    pub fn relief(&self, homes: &Homes, bank: &Bank) -> usize {
+        let extended = self.0.values().flat_map(|recipe| &recipe.extended);
+        let own: FxHashSet<_> = extended.filter(|input| homes.of(input.0) == bank.home).collect();
+        self.0.len().saturating_sub(own.len() * usize::from(bank.per_dword))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -58,6 +58,8 @@ pub struct Repeats {
     pub spare_scalars: u32,
     /// Whether it has to make all the room, with no spiller after it.
     pub alone: bool,
+    /// Whether it may repeat floating-point instructions, because the function never changes their mode.
+    pub floats: bool,
 }
 
 /// A function and the tables that go with it.
@@ -281,6 +283,7 @@ impl Session<'_> {
             definitions: &definitions,
             bank,
             analysis: &analysis,
+            floats: repeats.floats,
         };
         let recipes = kitchen.recipes(&mut natures, room.capacity, repeats.spare_scalars, inputs_first);
         if repeats.alone {

@@ -165,7 +165,7 @@ impl Allocation<'_> {
             vectors,
             &self.session.room(vectors, most.vgprs),
             analysis,
-            Repeats { spare_scalars, alone: false },
+            Repeats { spare_scalars, alone: false, floats: !self.survey.may_change_mode },
         )
     }
 }

@@ -130,6 +130,29 @@ fn addresses_are_computed_again_in_place_of_being_spilled() {
 }
 
 #[test]
+fn products_are_computed_again_only_under_the_same_mode() {
+    let products =
+        lines(30, |index| format!("%{}:vgpr_32 = nofpexcept V_MUL_F32_e32 {index}, %0", 100 + index));
+    let recomputed = |between: &str| {
+        allocate("gfx1030", &kernel(&(products.clone() + between + &stores(30))), with_vgprs(24))
+            .1
+            .spills
+            .recomputed
+    };
+    assert_eq!([recomputed("") > 0, recomputed("S_ROUND_MODE 1\n") > 0], [true, false]);
+}
+
+#[test]
+fn an_anchored_tuple_leaves_the_arguments_where_they_are() {
+    let body = "bb.0:\nliveins: $vgpr0, $vgpr1, $sgpr4\n%0:vgpr_32 = COPY $vgpr0\n%1:vgpr_32 = COPY $vgpr1\n\
+                undef %2.sub0:vreg_64 = V_MUL_F32_e32 %0, %0\n%2.sub1:vreg_64 = V_MUL_F32_e32 %1, %1\n\
+                $exec_lo = S_AND_B32 $exec_lo, $sgpr4\n%3:sreg_32_xm0 = V_READLANE_B32 %2.sub0, 0\n\
+                DS_WRITE_B64_gfx9 %1, %2, 0, 0\nS_ENDPGM 0";
+    let (text, _) = allocate("gfx1030", body, Options::default());
+    assert!(!text.contains("COPY"), "{text}");
+}
+
+#[test]
 fn what_can_be_computed_again_leaves_the_agprs_to_the_rest() {
     let addresses =
         lines(8, |index| format!("%{}:vgpr_32 = V_XOR_B32_e32 {}, %0", 300 + index, 256 << index));

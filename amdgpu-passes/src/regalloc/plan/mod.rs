@@ -86,6 +86,8 @@ pub struct Packer<'a> {
     webs: &'a Webs,
     bank: &'a Bank,
     room: &'a Room,
+    /// The fixed places that some web is copied to or from.
+    coveted: Page,
     plan: Plan,
 }
 
@@ -99,7 +101,7 @@ impl<'a> Packer<'a> {
             misfits: Vec::new(),
             legs: FxHashMap::default(),
         };
-        let mut packer = Self { analysis, comfort, webs, bank, room, plan };
+        let mut packer = Self { analysis, comfort, webs, bank, room, coveted: Page::EMPTY, plan };
         for call in &analysis.live.across_calls {
             let clobbered = &analysis.program.clobbers[call.clobbers as usize];
             for (page, &places) in clobbered.0.iter().enumerate().take(room.pages) {
@@ -108,6 +110,9 @@ impl<'a> Packer<'a> {
         }
         for (id, web) in (0..).zip(&webs.webs).filter(|(_, web)| web.fixed) {
             packer.book(id, web.unit as Place);
+            if !webs.affinities.of(id).is_empty() && (web.unit as usize) < PAGE {
+                packer.coveted |= Page::range(web.unit as usize..web.unit as usize + usize::from(web.width));
+            }
         }
         for &(id, base) in &webs.wished {
             let page = usize::from(base) / PAGE;
@@ -256,11 +261,13 @@ impl<'a> Packer<'a> {
 
     /// The lowest rested base, for a web that has nothing else to ask. Most have not, and this takes one query.
     fn rested_base(&self, id: WebId) -> Option<Place> {
-        let has_wishes = !self.webs.affinities.of(id).is_empty() || !self.webs.apart.is_empty();
+        let web = &self.webs.webs[id as usize];
+        let has_wishes =
+            !self.webs.affinities.of(id).is_empty() || !self.webs.apart.is_empty() || web.anchored;
         if !self.comfort.plans_rest || has_wishes || self.room.cheap.0[0] != self.room.open.0[0] {
             return None;
         }
-        (self.rested(&self.webs.webs[id as usize], 0) & self.room.open.0[0]).first().map(|base| base as Place)
+        (self.rested(web, 0) & self.room.open.0[0]).first().map(|base| base as Place)
     }
 
     /// The free base that saves the most copies to webs that have a place.
@@ -304,6 +311,10 @@ impl<'a> Packer<'a> {
                     (!Page::range(first..first + usize::from(self.webs.webs[other as usize].width)))
                         .runs(web.width.into()),
                 );
+            }
+            if web.anchored && page == 0 {
+                // It chooses before the webs that want those places.
+                free = free.prefer((!self.coveted).runs(web.width.into()));
             }
             let is_all_cheap = self.room.cheap.0[page] == self.room.open.0[page];
             let cheap =
