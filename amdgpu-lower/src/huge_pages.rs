@@ -29,9 +29,14 @@ pub fn for_program() {
 pub fn for_heap() {
     const BYTES: usize = 15 * HUGE_PAGE;
 
-    // Once glibc has freed a mapped block (of up to 32 MiB), it serves smaller ones from its heap,
-    // and keeps them when they are freed.
-    drop(black_box(Vec::<u8>::with_capacity(BYTES + HUGE_PAGE / 2)));
+    // glibc is to serve large blocks from its heap too, and to keep what is freed. Faulting memory in
+    // again for each analysis is a tenth of the time for a huge function.
+    // SAFETY: both settings are only policy, and no other thread exists yet.
+    #[allow(unsafe_code)]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_MAX, 0);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, c_int::MAX);
+    }
     let mut block = black_box(Vec::<u8>::with_capacity(BYTES));
     let padding = HUGE_PAGE - block.as_ptr().addr() % HUGE_PAGE;
     let first = block.as_ptr().wrapping_add(padding);

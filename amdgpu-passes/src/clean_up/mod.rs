@@ -11,6 +11,7 @@ use crate::ir::{Block, Function, Inst, Operand};
 use crate::known_copies::{KnownCopies, keep_alive};
 use amdgpu_opcodes::op;
 use amdgpu_regs::Reg;
+use smallvec::SmallVec;
 
 pub(crate) use fold_exec::without_terminator_mark;
 
@@ -30,6 +31,24 @@ pub fn clean_up(function: &mut Function) {
 }
 
 fn tidy_copies(function: &mut Function, block: Block, known: &mut KnownCopies) {
+    let is_copy = |&inst: &Inst| function.opcode(inst) == op::COPY;
+    let copies: SmallVec<[Inst; 32]> = function[block].insts.iter().copied().filter(is_copy).collect();
+    copies.iter().for_each(|&copy| name_exec(function, copy));
+    if may_repeat(function, &copies) {
+        drop_repeats(function, block, known);
+    }
+}
+
+/// Whether one of `copies` may do nothing, or two are between the same registers. In most blocks none is.
+fn may_repeat(function: &Function, copies: &[Inst]) -> bool {
+    let pairs: SmallVec<[_; 32]> = copies.iter().filter_map(|&copy| plain_copy(function, copy)).collect();
+    let repeats = |(index, &(dst, src)): (usize, &(Reg, Reg))| {
+        dst == src || pairs[..index].iter().any(|&earlier| earlier == (dst, src) || earlier == (src, dst))
+    };
+    copies.len() > 32 || pairs.iter().enumerate().any(repeats)
+}
+
+fn drop_repeats(function: &mut Function, block: Block, known: &mut KnownCopies) {
     let is_copy = |&inst: &Inst| function.opcode(inst) == op::COPY;
     let Some(last) = function[block].insts.iter().rposition(is_copy) else { return };
     let mut insts = std::mem::take(&mut function[block].insts);
@@ -52,9 +71,6 @@ fn tidy_copies(function: &mut Function, block: Block, known: &mut KnownCopies) {
         known.forget_written(function, inst);
         if let Some((dst, _)) = copy {
             known.record(dst, function.operands(inst)[1], kept);
-        }
-        if function.opcode(inst) == op::COPY {
-            name_exec(function, inst);
         }
         insts[kept] = inst;
         kept += 1;

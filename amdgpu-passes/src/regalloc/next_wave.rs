@@ -15,7 +15,7 @@ use crate::report::PerFile;
 const WAVES_FOR_WORK: u64 = 16;
 
 /// A step that takes away over one part in so many of the pressure is seldom reached, and not tried.
-const REACH: u32 = 8;
+const REACH: u32 = 16;
 
 impl Allocation<'_> {
     /// Returns the analysis of `vectors`. Unless the step is gained, nothing has changed.
