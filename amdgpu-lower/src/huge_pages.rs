@@ -27,7 +27,8 @@ pub fn for_program() {
 ///
 /// mimalloc, which also takes huge pages, lost as much on small kernels as it won on large ones.
 pub fn for_heap() {
-    const BYTES: usize = 15 * HUGE_PAGE;
+    /// Only address space: a page takes memory when it is first used.
+    const BYTES: usize = 384 * HUGE_PAGE;
 
     // glibc is to serve large blocks from its heap too, and to keep what is freed. Faulting memory in
     // again for each analysis is a tenth of the time for a huge function.
@@ -37,7 +38,10 @@ pub fn for_heap() {
         libc::mallopt(libc::M_MMAP_MAX, 0);
         libc::mallopt(libc::M_TRIM_THRESHOLD, c_int::MAX);
     }
-    let mut block = black_box(Vec::<u8>::with_capacity(BYTES));
+    let mut block = Vec::<u8>::new();
+    if black_box(&mut block).try_reserve_exact(BYTES).is_err() {
+        return;
+    }
     let padding = HUGE_PAGE - block.as_ptr().addr() % HUGE_PAGE;
     let first = block.as_ptr().wrapping_add(padding);
     advise(first..first.wrapping_add(BYTES - HUGE_PAGE), libc::MADV_HUGEPAGE);

@@ -18,6 +18,9 @@ pub(crate) use fold_exec::without_terminator_mark;
 /// How many copies are remembered: a bound on the time per instruction.
 const REMEMBERED_COPIES: usize = 16;
 
+/// Up to so many copies, comparing all pairs costs less than following the block's instructions.
+const FEW_COPIES: usize = 32;
+
 /// Runs the clean-up on `function`.
 #[doc(alias = "SIFixVGPRCopies", alias = "SIOptimizeExecMasking")]
 pub fn clean_up(function: &mut Function) {
@@ -32,7 +35,8 @@ pub fn clean_up(function: &mut Function) {
 
 fn tidy_copies(function: &mut Function, block: Block, known: &mut KnownCopies) {
     let is_copy = |&inst: &Inst| function.opcode(inst) == op::COPY;
-    let copies: SmallVec<[Inst; 32]> = function[block].insts.iter().copied().filter(is_copy).collect();
+    let copies: SmallVec<[Inst; FEW_COPIES]> =
+        function[block].insts.iter().copied().filter(is_copy).collect();
     copies.iter().for_each(|&copy| name_exec(function, copy));
     if may_repeat(function, &copies) {
         drop_repeats(function, block, known);
@@ -41,19 +45,18 @@ fn tidy_copies(function: &mut Function, block: Block, known: &mut KnownCopies) {
 
 /// Whether one of `copies` may do nothing, or two are between the same registers. In most blocks none is.
 fn may_repeat(function: &Function, copies: &[Inst]) -> bool {
-    let pairs: SmallVec<[_; 32]> = copies.iter().filter_map(|&copy| plain_copy(function, copy)).collect();
+    let pairs: SmallVec<[_; FEW_COPIES]> =
+        copies.iter().filter_map(|&copy| plain_copy(function, copy)).collect();
     let repeats = |(index, &(dst, src)): (usize, &(Reg, Reg))| {
         dst == src || pairs[..index].iter().any(|&earlier| earlier == (dst, src) || earlier == (src, dst))
     };
-    copies.len() > 32 || pairs.iter().enumerate().any(repeats)
+    copies.len() > FEW_COPIES || pairs.iter().enumerate().any(repeats)
 }
 
 fn drop_repeats(function: &mut Function, block: Block, known: &mut KnownCopies) {
-    let is_copy = |&inst: &Inst| function.opcode(inst) == op::COPY;
-    let Some(last) = function[block].insts.iter().rposition(is_copy) else { return };
     let mut insts = std::mem::take(&mut function[block].insts);
     let mut kept = 0;
-    for position in 0..=last {
+    for position in 0..insts.len() {
         let inst = insts[position];
         let copy = plain_copy(function, inst);
         if let Some((dst, src)) = copy {
@@ -75,7 +78,7 @@ fn drop_repeats(function: &mut Function, block: Block, known: &mut KnownCopies) 
         insts[kept] = inst;
         kept += 1;
     }
-    insts.drain(kept..=last);
+    insts.truncate(kept);
     function[block].insts = insts;
 }
 

@@ -38,6 +38,9 @@ const NEGLIGIBLE: u64 = 400;
 /// Nor are moves that make up less than one part in so many of its copies.
 const MINOR: u64 = 6;
 
+/// Repeats that can relieve less than one part in so many of the excess add about as much code as they save.
+const WORTH_REPEATING: usize = 4;
+
 /// The further ways to plan, for a function whose first plan takes many moves: whether even the
 /// brief values are planned, and the order.
 const SEARCH: [(bool, Order); 2] = [(false, Order::WidthThenEnd), (true, Order::TuplesThenStart)];
@@ -293,8 +296,9 @@ impl Session<'_> {
                 .for_each(|nature| *nature = Nature::Pinned);
         }
         let problem = spill::Problem { analysis: &analysis, room, natures: &natures, slack: 0, spare: 0 };
-        let Some(loads) =
-            Some(problem).filter(|_| !recipes.is_empty()).and_then(|problem| spill::sketch(problem).ok())
+        let excess = analysis.live.peak.saturating_sub(room.capacity) as usize;
+        let pays = !recipes.is_empty() && recipes.relief(&self.homes, bank) * WORTH_REPEATING >= excess;
+        let Some(loads) = Some(problem).filter(|_| pays).and_then(|problem| spill::sketch(problem).ok())
         else {
             return Ok(analysis);
         };
