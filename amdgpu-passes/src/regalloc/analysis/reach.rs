@@ -9,6 +9,9 @@ use super::pieces::{self, END, Piece, Record, list};
 use super::program::{Cell, NO_VALUE, OpId, OpKind, Program, ValueId};
 use super::spans::{BATCH, Crossings, Spans};
 
+/// Up to so many nodes, the order of the pieces matters too little to sort them.
+const MANY_NODES: usize = 256;
+
 /// The values, which are also written into the program's cells.
 pub struct Reach {
     /// The unit of each value.
@@ -155,6 +158,16 @@ pub fn reach(program: &mut Program, flow: &Flow, splits: bool) -> Reach {
     let mut groups = Groups::new(sweep.units.len());
     if splits {
         pieces::split(&mut pieces, &mut sweep.records, flow, &mut groups);
+    }
+    if flow.nodes.len() > MANY_NODES {
+        // A batch costs as much as the nodes that any of its pieces is live in, so alike ones go together.
+        pieces.sort_by_cached_key(|piece| {
+            let nodes = list(&sweep.records, piece.reads).chain(list(&sweep.records, piece.exits));
+            let (first, last) = nodes.fold((NodeId::MAX, 0), |(first, last), record| {
+                (first.min(record.node), last.max(record.node))
+            });
+            (last.saturating_sub(first).max(1).ilog2() / 3, first)
+        });
     }
     let (mut spans, mut undefined) = (Spans::new(flow.nodes.len()), Vec::new());
     let connect = |batch| connect(batch, &sweep.records, flow, &mut spans, &mut groups, &mut undefined);
