@@ -45,12 +45,15 @@ fn tidy_copies(function: &mut Function, block: Block, known: &mut KnownCopies) {
 
 /// Whether one of `copies` may do nothing, or two are between the same registers. In most blocks none is.
 fn may_repeat(function: &Function, copies: &[Inst]) -> bool {
+    if copies.len() > FEW_COPIES {
+        return true;
+    }
     let pairs: SmallVec<[_; FEW_COPIES]> =
         copies.iter().filter_map(|&copy| plain_copy(function, copy)).collect();
     let repeats = |(index, &(dst, src)): (usize, &(Reg, Reg))| {
         dst == src || pairs[..index].iter().any(|&earlier| earlier == (dst, src) || earlier == (src, dst))
     };
-    copies.len() > FEW_COPIES || pairs.iter().enumerate().any(repeats)
+    pairs.iter().enumerate().any(repeats)
 }
 
 fn drop_repeats(function: &mut Function, block: Block, known: &mut KnownCopies) {

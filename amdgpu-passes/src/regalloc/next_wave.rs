@@ -2,7 +2,7 @@
 
 use super::analysis::Analysis;
 use super::analysis::program::{OpId, ValueId};
-use super::bank::{Bank, Home};
+use super::bank::Bank;
 use super::definitions::Definitions;
 use super::recompute::Kitchen;
 use super::session::Repeats;
@@ -14,7 +14,7 @@ use crate::report::PerFile;
 /// So many percent more waves are worth one percent more instructions.
 const WAVES_FOR_WORK: u64 = 16;
 
-/// A step that takes away over one part in so many of the pressure is seldom reached, and not tried.
+/// A step that takes away over one part in so many of the pressure is not tried, to save compile time.
 const REACH: u32 = 16;
 
 impl Allocation<'_> {
@@ -33,9 +33,7 @@ impl Allocation<'_> {
         {
             return Ok(analysis);
         }
-        let scalars = self.bank(Home::Scalar);
-        let scalar_peak = self.session.analyse(&scalars)?.live.peak;
-        let spare_scalars = self.session.room(&scalars, step.sgprs).capacity.checked_sub(scalar_peak);
+        let spare_scalars = self.spare_scalars(step.sgprs)?;
         if spare_scalars.is_none() {
             if step.sgprs < self.budget.most().sgprs {
                 return Ok(analysis);

@@ -156,11 +156,17 @@ impl Allocation<'_> {
         Ok(None)
     }
 
+    /// How many of the first `sgprs` SGPRs are free at the scalar peak; none if the scalars don't fit.
+    pub(super) fn spare_scalars(&self, sgprs: u16) -> Result<Option<u32>> {
+        let scalars = self.bank(Home::Scalar);
+        let peak = self.session.analyse(&scalars)?.live.peak;
+        Ok(self.session.room(&scalars, sgprs).capacity.checked_sub(peak))
+    }
+
     /// Repeats cheap definitions where the VGPRs overflow, and returns the new analysis.
     fn recompute_vectors(&mut self, vectors: &Bank, analysis: Box<Analysis>) -> Result<Box<Analysis>> {
-        let (most, scalars) = (self.budget.most(), self.bank(Home::Scalar));
-        let scalar_room = self.session.room(&scalars, most.sgprs).capacity;
-        let spare_scalars = scalar_room.saturating_sub(self.session.analyse(&scalars)?.live.peak);
+        let most = self.budget.most();
+        let spare_scalars = self.spare_scalars(most.sgprs)?.unwrap_or(0);
         self.session.recompute(
             vectors,
             &self.session.room(vectors, most.vgprs),

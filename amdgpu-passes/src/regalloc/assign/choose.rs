@@ -4,6 +4,7 @@ use super::{Problem, Scan};
 use crate::regalloc::analysis::program::{Access, Cell, OpId, OpKind, ValueId};
 use crate::regalloc::places::{NOWHERE, PAGE, Page, Place, Starts};
 use crate::regalloc::plan::pairs::Penalties;
+use crate::regalloc::plan::timeline::longest_fit;
 use std::ops::Range;
 
 impl Scan<'_> {
@@ -130,7 +131,7 @@ impl Scan<'_> {
             // Called directly, the first question is inlined. Most are answered by it.
             let best = self
                 .lowest_unbooked(&candidates, starts, len, during.clone(), penalties)
-                .or_else(|| longest_unbooked(during.clone(), unbooked_until));
+                .or_else(|| Some(longest_fit(during.clone(), unbooked_until)?.0));
             if best.is_some() {
                 return best;
             }
@@ -178,18 +179,4 @@ impl Scan<'_> {
             self.best_of(&candidates, [starts, Starts::ANYWHERE], 1, during, &Penalties::default())
         })
     }
-}
-
-/// The base that stays unbooked for the longest start of `during`, given that none does for all of it.
-#[inline(never)]
-fn longest_unbooked(during: Range<OpId>, unbooked_until: impl Fn(OpId) -> Option<Place>) -> Option<Place> {
-    let (mut best, mut good, mut bad) = (unbooked_until(during.start)?, during.start, during.end);
-    while bad - good > 1 {
-        let middle = good.midpoint(bad);
-        match unbooked_until(middle) {
-            Some(base) => (best, good) = (base, middle),
-            None => bad = middle,
-        }
-    }
-    Some(best)
 }

@@ -21,7 +21,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::ops::Range;
-use timeline::Timeline;
+use timeline::{Timeline, longest_fit};
 use webs::{Run, Web, WebId, Webs};
 
 /// What to spend spare registers on. The default is nothing, which packs tightest.
@@ -167,19 +167,10 @@ impl<'a> Packer<'a> {
             if base_until(from, start + 1).is_none() {
                 from = start;
             }
-            let Some(mut base) = base_until(from, start + 1).filter(|_| legs.len() < MOST_HOPS) else {
-                return false;
-            };
-            let (mut good, mut bad) = (start + 1, web.span.end + 1);
-            while bad - good > 1 {
-                let middle = good.midpoint(bad);
-                match base_until(from, middle) {
-                    Some(found) => (base, good) = (found, middle),
-                    None => bad = middle,
-                }
-            }
-            legs.push(Leg { during: from..good, base });
-            start = good;
+            let longest = longest_fit(start + 1..web.span.end + 1, |end| base_until(from, end));
+            let Some((base, end)) = longest.filter(|_| legs.len() < MOST_HOPS) else { return false };
+            legs.push(Leg { during: from..end, base });
+            start = end;
         }
         for leg in &legs {
             self.book_during(id, leg.base, leg.during.clone());

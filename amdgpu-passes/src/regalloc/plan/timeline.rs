@@ -87,6 +87,20 @@ impl Timeline {
     }
 }
 
+/// The latest of `ends` for which `base_until` has a base, and that base. It has one for all earlier ends too.
+#[inline(never)]
+pub fn longest_fit(ends: Range<OpId>, base_until: impl Fn(OpId) -> Option<Place>) -> Option<(Place, OpId)> {
+    let (mut best, mut good, mut bad) = (base_until(ends.start)?, ends.start, ends.end);
+    while bad - good > 1 {
+        let middle = good.midpoint(bad);
+        match base_until(middle) {
+            Some(base) => (best, good) = (base, middle),
+            None => bad = middle,
+        }
+    }
+    Some((best, good))
+}
+
 /// Shrinks `range` to the parents that it covers whole, if it has any and they exist. Returns the two ends left over.
 #[inline]
 fn climb(range: &mut Range<usize>, has_parents: bool) -> (Range<usize>, Range<usize>) {
